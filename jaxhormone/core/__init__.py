@@ -1,0 +1,1 @@
+"""Pure, differentiable JAX: convolution kernels, error models and point processes."""

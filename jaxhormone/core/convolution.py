@@ -1,0 +1,32 @@
+"""A Gaussian burst of secretion, and its convolution with first-order elimination."""
+
+import math
+
+import jax.numpy as jnp
+from jax.scipy.special import erfcx
+from jaxtyping import Array, ArrayLike
+
+
+def decay_rate(half_life: ArrayLike) -> Array:
+    return math.log(2) / jnp.asarray(half_life)
+
+
+def gaussian_secretion(elapsed: ArrayLike, width: ArrayLike) -> Array:
+    """Secretion rate of a pulse of unit mass and SD `width`, `elapsed` after its centre."""
+    return jnp.exp(-0.5 * jnp.square(jnp.divide(elapsed, width))) / (width * math.sqrt(2 * math.pi))
+
+
+def gaussian_response(elapsed: ArrayLike, rate: ArrayLike, width: ArrayLike) -> Array:
+    """Concentration left by that pulse: exp(−λt + λ²σ²/2) Φ(t/σ − λσ).
+
+    As written, that is ∞ × 0 before the pulse. Here the exponential is folded into the normal
+    tail, so neither the value nor the gradient overflows.
+    """
+    distance = jnp.divide(elapsed, width)
+    decay = jnp.multiply(rate, width)
+    z = distance - decay
+    after = z > 0
+    # `abs` would have the wrong slope at z = 0.
+    tail = 0.5 * jnp.exp(-0.5 * distance**2) * erfcx(jnp.where(after, z, -z) / math.sqrt(2))
+    whole = jnp.exp(-decay * (jnp.where(after, z, 0) + 0.5 * decay))
+    return jnp.where(after, whole - tail, tail)

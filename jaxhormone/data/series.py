@@ -1,0 +1,79 @@
+"""One subject's samples of one hormone."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from jaxhormone.errors import InputError
+
+FEWEST_TIMES = 6
+MOST_SAMPLES = 3000
+
+
+@dataclass(frozen=True)
+class Series:
+    """`times` are minutes; equal times are replicates. A value of NaN is a missing sample.
+
+    Where `censored` is true, the value is the limit that the sample lay below. A zero is censored
+    at the series' lowest stated limit, or else at its lowest positive value.
+    """
+
+    subject: str
+    times: np.ndarray
+    values: np.ndarray
+    censored: np.ndarray = field(default_factory=lambda: np.array(False))
+    hormone: str = "hormone"
+    unit: str = "concentration"
+    missing: int = 0
+
+    def __post_init__(self) -> None:
+        times, values = np.asarray(self.times, float), np.asarray(self.values, float)
+        if times.ndim != 1 or times.shape != values.shape or not np.isfinite(times).all():
+            raise InputError(f"Subject {self.subject}: give one finite time for each value.")
+        censored = np.broadcast_to(np.asarray(self.censored, bool), values.shape)
+        limits = values[censored & (values > 0)]
+        candidates = limits if limits.size else values[values > 0]
+        censored = censored | (values == 0)
+        values = np.where(values == 0, candidates.min() if candidates.size else 0, values)
+        # Replicates are ordered too, so that the order of rows never changes a result.
+        order = np.lexsort((censored, values, times))
+        order = order[~np.isnan(values[order])]
+        for name, value in (
+            ("subject", str(self.subject)),
+            ("missing", self.missing + len(times) - len(order)),
+            ("times", times[order]),
+            ("values", values[order]),
+            ("censored", censored[order]),
+        ):
+            object.__setattr__(self, name, value)
+
+    @property
+    def duration(self) -> float:
+        return float(self.times[-1] - self.times[0])
+
+    @property
+    def spacing(self) -> float:
+        """The median time between samples."""
+        return float(np.median(np.diff(np.unique(self.times))))
+
+    @property
+    def problem(self) -> str:
+        """Why the series cannot be fitted, or an empty string."""
+        distinct = len(np.unique(self.times))
+        if distinct < FEWEST_TIMES:
+            return f"it has values at {distinct} times, and a fit needs {FEWEST_TIMES}."
+        if len(self.times) > MOST_SAMPLES:
+            return (
+                f"it has {len(self.times):,} samples, and the limit is {MOST_SAMPLES:,}. "
+                "Cut the record into shorter ones."
+            )
+        impossible = (self.values < 0) | np.isinf(self.values)
+        if impossible.any():
+            first = np.argmax(impossible)
+            return (
+                f"its value at {self.times[first]:g} min is {self.values[first]:g}. Leave a missing "
+                "sample empty, and write one below the assay's limit as, say, <0.5."
+            )
+        if not self.values.any():
+            return "all its values are below an unknown limit. Give it with --detection-limit."
+        return ""

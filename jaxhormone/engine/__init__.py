@@ -1,0 +1,1 @@
+"""The runner that every model samples through."""

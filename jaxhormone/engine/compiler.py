@@ -1,0 +1,72 @@
+"""Compile each function once per shape, for one CPU core, and keep count of the time."""
+
+import threading
+import time
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import jax
+
+from jaxhormone.engine.protocol import PyTree
+from jaxhormone.samplers.fusion import fusing
+
+OPTIONS: dict[str, Any] = {
+    # Cores are shared out by chain. Splitting small operations over them only adds waiting.
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+    # At level 3, JAX 0.10 unrolls short loops into scalar code instead of vectorising them.
+    "xla_backend_optimization_level": 2,
+    "xla_cpu_prefer_vector_width": 512,
+}
+
+_programs: dict[Hashable, jax.stages.Compiled] = {}
+_lock = threading.Lock()
+_seconds = 0.0
+
+
+def compile_seconds() -> float:
+    """The time that this process has spent compiling here."""
+    return _seconds
+
+
+@contextmanager
+def _on_cpu() -> Iterator[None]:
+    """Whatever the caller's own defaults are. Both settings are local to the thread."""
+    with jax.enable_x64(False), jax.default_device(jax.devices("cpu")[0]):
+        yield
+
+
+def _compile(function: Callable[..., PyTree], static: tuple, args: tuple) -> jax.stages.Compiled:
+    def attempt(fuse: bool) -> jax.stages.Compiled:
+        def program(*args: PyTree) -> PyTree:
+            return function(*static, *args)
+
+        with fusing(fuse):
+            return jax.jit(program).lower(*args).compile(OPTIONS)
+
+    if jax.__version_info__ >= (0, 12):
+        return attempt(fuse=False)
+    try:
+        return attempt(fuse=True)
+    except jax.errors.JaxRuntimeError:
+        # A piece of the user's holds an operation that cannot be fused.
+        return attempt(fuse=False)
+
+
+def prepare(function: Callable[..., PyTree], static: tuple, *args: PyTree) -> Callable[..., PyTree]:
+    """`function(*static, *args)` for arguments shaped like these. It returns NumPy arrays."""
+    global _seconds
+    leaves, structure = jax.tree.flatten(args)
+    signature = (function, static, structure, tuple((x.shape, x.dtype) for x in leaves))
+    if signature not in _programs:
+        with _lock, _on_cpu():
+            if signature not in _programs:
+                start = time.perf_counter()
+                _programs[signature] = _compile(function, static, args)
+                _seconds += time.perf_counter() - start
+
+    def call(*args: PyTree) -> PyTree:
+        with _on_cpu():
+            return jax.device_get(_programs[signature](*args))
+
+    return call

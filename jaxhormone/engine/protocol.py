@@ -1,0 +1,96 @@
+"""What a model hands to the runner, and what it gets back."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Array, PRNGKeyArray
+
+from jaxhormone.errors import InputError
+
+PyTree = Any
+
+
+class Sampler(NamedTuple):
+    """Pure JAX functions for one chain of one subject.
+
+    - `init(key, data, capacity)` gives a chain. Padding its arrays with zeros to the shapes of a
+      larger capacity must give an equivalent chain.
+    - `step(key, data, chain, iteration, warmup)` gives the next, and whether capacity held it back.
+    - `record(chain)` gives the draw to keep.
+    """
+
+    init: Callable[[PRNGKeyArray, PyTree, int], PyTree]
+    step: Callable[[PRNGKeyArray, PyTree, PyTree, Array, Array], tuple[PyTree, Array]]
+    record: Callable[[PyTree], PyTree]
+
+
+class Job(NamedTuple):
+    """One subject.
+
+    The runner pads the arrays of `series` with zeros, and `assemble` makes the sampler's data of
+    them. `quantities` turns draws, with axes chain and draw, into what must converge. `finish`
+    turns the data and the final draws into the job's result.
+    """
+
+    series: PyTree
+    capacity: int
+    assemble: Callable[[PyTree], PyTree]
+    quantities: Callable[[PyTree], Mapping[str, np.ndarray]]
+    finish: Callable[[PyTree, PyTree], Any]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """With `draws`, each chain makes that many. Without, a subject runs until it has converged."""
+
+    seed: int = 0
+    chains: int = 4
+    draws: int | None = None
+    max_sweeps: int = 200_000
+    cores: int | None = None
+
+    def __post_init__(self) -> None:
+        limits = {
+            "seed": (0, 2**63 - 1),
+            "chains": (1, 64),
+            "draws": (10, 100_000),
+            "max_sweeps": (500, 10**8),
+            "cores": (1, 1024),
+        }
+        for name, (least, most) in limits.items():
+            value = getattr(self, name)
+            if value is not None and not (least <= value <= most and value == int(value)):
+                raise InputError(
+                    f"--{name.replace('_', '-')} is {value}. "
+                    f"Give a whole number from {least:,} to {most:,}."
+                )
+
+
+class Diagnostics(NamedTuple):
+    ess_bulk: float
+    r_hat: float
+
+
+class Outcome(NamedTuple):
+    """`status` is "converged", "not converged" or "failed", and `message` says why.
+
+    `sweeps` are per chain, warm-up included. `seconds` of sampling are summed over the chains.
+    """
+
+    status: str
+    message: str = ""
+    result: Any = None
+    diagnostics: Mapping[str, Diagnostics] = {}
+    sweeps: int = 0
+    capacity: int = 0
+    seconds: float = 0.0
+
+
+class Progress(NamedTuple):
+    """Of `total` subjects, `finished` are done. The latest to report has reached `ess`."""
+
+    finished: int
+    total: int
+    ess: float | None = None

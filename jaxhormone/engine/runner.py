@@ -1,0 +1,69 @@
+"""Run a cohort on every core. One subject's failure is its status, never the cohort's."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from typing import NamedTuple
+
+import joblib
+import scipy.linalg  # noqa: F401  # Loads the BLAS that JAX calls, so that it can be limited.
+from threadpoolctl import threadpool_limits
+
+from jaxhormone.engine import compiler
+from jaxhormone.engine.protocol import Job, Outcome, Progress, Sampler, Settings
+from jaxhormone.engine.subject import CapacityError, run_subject
+
+
+class Run(NamedTuple):
+    """Both times are on the wall clock, and do not overlap."""
+
+    outcomes: list[Outcome]
+    cores: int
+    compile_seconds: float
+    sample_seconds: float
+
+
+def run(
+    sampler: Sampler,
+    jobs: Sequence[Job],
+    settings: Settings,
+    progress: Callable[[Progress], None] | None = None,
+) -> Run:
+    """A core runs one chain at a time, which on a CPU is faster than vectorising over chains."""
+    count = settings.cores or joblib.cpu_count()
+    stop, finished = threading.Event(), []
+
+    def report(ess: float | None = None) -> None:
+        if progress:
+            progress(Progress(len(finished), len(jobs), ess))
+
+    def attempt(job: Job) -> Outcome:
+        try:
+            outcome = run_subject(sampler, job, settings, cores, stop, report)
+        except CancelledError:
+            raise
+        except CapacityError as error:
+            outcome = Outcome("failed", f"{error}.")
+        except Exception as error:
+            logging.getLogger(__name__).debug("A subject failed", exc_info=True)
+            outcome = Outcome("failed", f"{type(error).__name__}: {error}")
+        finished.append(outcome)
+        report()
+        return outcome
+
+    report()
+    start, compiled_before = time.perf_counter(), compiler.compile_seconds()
+    with (
+        threadpool_limits(1, user_api="blas"),
+        ThreadPoolExecutor(count) as cores,
+        # Enough subjects that cores have chains to run while another subject is being diagnosed.
+        ThreadPoolExecutor(count) as subjects,
+    ):
+        try:
+            outcomes = list(subjects.map(attempt, jobs))
+        finally:
+            stop.set()
+    compiling = compiler.compile_seconds() - compiled_before
+    return Run(outcomes, count, compiling, time.perf_counter() - start - compiling)

@@ -1,0 +1,34 @@
+"""A few padded sizes, so that a ragged cohort compiles a few times.
+
+A subject's sizes depend on that subject alone, and so its draws do too.
+"""
+
+import jax
+import numpy as np
+
+from jaxhormone.engine.protocol import PyTree
+
+
+def round_up(size: int, smallest: int) -> int:
+    """To `smallest` times 1, 2, 3, 4, 6, 8, 12, ..."""
+    multiple = 1
+    while multiple * smallest < size:
+        multiple += max(1, 1 << multiple.bit_length() >> 2)
+    return multiple * smallest
+
+
+def pad_to(array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    return np.pad(array, [(0, want - have) for want, have in zip(shape, array.shape, strict=True)]) if shape else array
+
+
+def pad_series(series: PyTree) -> PyTree:
+    return jax.tree.map(lambda x: pad_to(x, (round_up(len(x), 64), *x.shape[1:])), series)
+
+
+def single_precision(tree: PyTree) -> PyTree:
+    def convert(leaf: object) -> np.ndarray:
+        array = np.asarray(leaf)
+        return array.astype(jax.dtypes.canonicalize_dtype(array.dtype), copy=False)
+
+    with jax.enable_x64(False):
+        return jax.tree.map(convert, tree)

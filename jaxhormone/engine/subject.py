@@ -1,0 +1,170 @@
+"""One subject's chains: warm up, run in chunks, grow when full, and stop when converged."""
+
+import hashlib
+import math
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import CancelledError, Executor
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from jaxhormone.engine import compiler, shapes
+from jaxhormone.engine.diagnostics import diagnose, shortfall
+from jaxhormone.engine.protocol import Job, Outcome, PyTree, Sampler, Settings
+
+CHUNK = 50
+"""Draws per compiled call."""
+SETTLING_SWEEPS = 100
+"""A chain may fill its capacity on its way in. After these sweeps, that makes it grow."""
+WARMUP_SWEEPS = 150
+KEPT_DRAWS = 500
+"""Per chain, however long the run: memory does not grow, and all subjects share one shape."""
+SMALLEST_CAPACITY, LARGEST_CAPACITY = 32, 1024
+
+
+class CapacityError(RuntimeError):
+    pass
+
+
+def _key(seed: Array) -> Array:
+    return jax.random.wrap_key_data(seed, impl="threefry2x32")
+
+
+def _start(sampler: Sampler, capacity: int, seed: Array, data: PyTree) -> PyTree:
+    return sampler.init(_key(seed), data, capacity)
+
+
+def _advance(
+    sampler: Sampler, seed: Array, data: PyTree, chain: PyTree, first: Array, thin: Array
+) -> tuple[PyTree, PyTree, Array]:
+    def sweep(iteration: Array, carry: tuple[PyTree, Array]) -> tuple[PyTree, Array]:
+        key = jax.random.fold_in(_key(seed), iteration)
+        chain, is_full = sampler.step(key, data, carry[0], iteration, jnp.int32(WARMUP_SWEEPS))
+        return chain, carry[1] | (is_full & (iteration >= SETTLING_SWEEPS))
+
+    def draw(carry: tuple[PyTree, Array], start: Array) -> tuple[tuple[PyTree, Array], PyTree]:
+        carry = jax.lax.fori_loop(start, start + thin, sweep, carry)
+        return carry, sampler.record(carry[0])
+
+    starts = first + thin * jnp.arange(CHUNK)
+    (chain, is_full), draws = jax.lax.scan(draw, (chain, jnp.array(False)), starts)
+    return chain, draws, is_full
+
+
+def _seeds(job: Job, settings: Settings) -> np.ndarray:
+    """From the seed and the series itself: a subject's name and place in the batch play no part."""
+    content = b"".join(x.tobytes() for x in jax.tree.leaves(shapes.single_precision(job.series)))
+    entropy = [settings.seed, int.from_bytes(hashlib.sha256(content).digest()[:16])]
+    return np.random.SeedSequence(entropy).generate_state(4 * settings.chains).reshape(-1, 2, 2)
+
+
+def _join(chunks: list[PyTree], axis: int) -> PyTree:
+    """Concatenate draws. Those from before the capacity grew are padded to match."""
+
+    def join(*parts: np.ndarray) -> np.ndarray:
+        trailing = parts[-1].shape[axis + 1 :]
+        padded = [shapes.pad_to(x, x.shape[: axis + 1] + trailing) for x in parts]
+        return np.concatenate(padded, axis)
+
+    return jax.tree.map(join, *chunks)
+
+
+class _Chains:
+    """The chains of one subject. They share a capacity, and run on the runner's cores."""
+
+    def __init__(
+        self, sampler: Sampler, job: Job, settings: Settings, cores: Executor, stop: threading.Event
+    ) -> None:
+        self.sampler, self.cores, self.stop = sampler, cores, stop
+        self.data = shapes.single_precision(job.assemble(shapes.pad_series(job.series)))
+        self.seeds = _seeds(job, settings)
+        self.sweeps, self.seconds = 0, 0.0
+        self.states = self._fresh(job.capacity)
+
+    def _fresh(self, capacity: int) -> list[PyTree]:
+        if capacity > LARGEST_CAPACITY:
+            raise CapacityError(
+                f"it needs room for more than {LARGEST_CAPACITY:,} pulses. "
+                "Check the time unit, or cut the record into shorter ones"
+            )
+        self.capacity = shapes.round_up(capacity, SMALLEST_CAPACITY)
+        start = compiler.prepare(_start, (self.sampler, self.capacity), self.seeds[0, 0], self.data)
+        return [start(seed, self.data) for seed in self.seeds[:, 0]]
+
+    def _grow(self) -> None:
+        larger = self._fresh(self.capacity + 1)
+        self.states = jax.tree.map(lambda x, y: shapes.pad_to(x, y.shape), self.states, larger)
+
+    def _chunk(self, thin: int) -> PyTree:
+        """A chunk in which the capacity held any chain back is thrown away and run again."""
+        counters = np.int32(self.sweeps), np.int32(thin)
+        while not self.stop.is_set():
+            arguments = [
+                (seed, self.data, state, *counters)
+                for seed, state in zip(self.seeds[:, 1], self.states, strict=True)
+            ]
+            advance = compiler.prepare(_advance, (self.sampler,), *arguments[0])
+            runs = list(self.cores.map(_timed, [advance] * len(arguments), arguments))
+            self.seconds += sum(seconds for _, seconds in runs)
+            states, draws, is_full = zip(*(result for result, _ in runs), strict=True)
+            if not any(is_full):
+                self.states = list(states)
+                self.sweeps += CHUNK * thin
+                return jax.tree.map(lambda *chains: np.stack(chains), *draws)
+            self._grow()
+        raise CancelledError
+
+    def sample(self, draws: int, thin: int = 1) -> PyTree:
+        """At least `draws` more per chain, `thin` sweeps apart."""
+        return _join([self._chunk(thin) for _ in range(math.ceil(draws / CHUNK))], axis=1)
+
+
+def _timed(function: Callable[..., PyTree], arguments: tuple) -> tuple[PyTree, float]:
+    start = time.perf_counter()
+    return function(*arguments), time.perf_counter() - start
+
+
+def _take(draws: PyTree, index: slice | np.ndarray) -> PyTree:
+    return jax.tree.map(lambda x: x[:, index], draws)
+
+
+def run_subject(
+    sampler: Sampler,
+    job: Job,
+    settings: Settings,
+    cores: Executor,
+    stop: threading.Event,
+    report: Callable[[float], None],
+) -> Outcome:
+    chains = _Chains(sampler, job, settings, cores, stop)
+    chains.sample(WARMUP_SWEEPS)
+    wanted, thin = settings.draws or KEPT_DRAWS, 1
+    history = _take(chains.sample(wanted), slice(wanted))
+    while True:
+        length = jax.tree.leaves(history)[0].shape[1]
+        # A run that had to go on may have begun badly, so its first fifth counts as warm-up.
+        first = min(length // 5, length - wanted)
+        draws = _take(history, np.linspace(first, length - 1, wanted).round().astype(int))
+        diagnostics = {name: diagnose(x) for name, x in job.quantities(draws).items()}
+        missing = shortfall(diagnostics)
+        report(min(found.ess_bulk for found in diagnostics.values()))
+        if not missing or settings.draws or chains.sweeps >= settings.max_sweeps:
+            break
+        if length >= 2.5 * wanted:
+            history, thin, length = _take(history, slice(1, None, 2)), 2 * thin, length // 2
+        allowed = math.ceil((settings.max_sweeps - chains.sweeps) / thin)
+        history = _join([history, chains.sample(min(length // 4, allowed), thin)], axis=1)
+    remedy = "Raise or omit --draws" if settings.draws else "Raise --max-sweeps"
+    return Outcome(
+        status="not converged" if missing else "converged",
+        message=f"{missing}. {remedy}." if missing else "",
+        result=job.finish(chains.data, draws),
+        diagnostics=diagnostics,
+        sweeps=chains.sweeps,
+        capacity=chains.capacity,
+        seconds=chains.seconds,
+    )

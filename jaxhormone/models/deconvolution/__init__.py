@@ -1,0 +1,1 @@
+"""Bayesian deconvolution of a pulsatile hormone."""

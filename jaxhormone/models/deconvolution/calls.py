@@ -1,0 +1,71 @@
+"""From every draw's pulses to one list of called pulses."""
+
+import numpy as np
+import pandas as pd
+from scipy.ndimage import gaussian_filter1d
+
+from jaxhormone.data.series import Series
+from jaxhormone.models.deconvolution.quantities import Pulses
+from jaxhormone.results.summary import interval
+
+THRESHOLD = 0.5
+COLUMNS = "time time_lower time_upper probability mass mass_lower mass_upper edge".split()
+
+
+def reach(series: Series, pulses: Pulses) -> float:
+    """How far a draw's pulse may lie from a call and still be that pulse.
+
+    A fifth of the usual interval: pulses of unknown phase then reach a probability of 0.4 only.
+    """
+    intervals = np.diff(pulses.times, axis=-1)
+    intervals = intervals[~np.isnan(intervals)]
+    usual = np.median(intervals) if intervals.size else np.inf
+    return float(np.clip(usual / 5, series.spacing, 3 * series.spacing))
+
+
+def probability(pulses: Pulses, times: np.ndarray, radius: float) -> np.ndarray:
+    """That at least one pulse lies within `radius` of each of the increasing `times`."""
+    centres = pulses.times.reshape(-1, pulses.times.shape[-1])
+    starts = np.searchsorted(times, centres - radius)
+    ends = np.searchsorted(times, centres + radius)
+    # Where a draw's windows overlap, the later starts where the earlier ends.
+    starts[:, 1:] = np.maximum(starts[:, 1:], ends[:, :-1])
+    opened, closed = (np.bincount(x.ravel(), minlength=len(times) + 1) for x in (starts, ends))
+    return np.cumsum(opened - closed)[:-1] / len(centres)
+
+
+def call(series: Series, pulses: Pulses) -> pd.DataFrame:
+    """Take peaks of the posterior's pulse density, highest first.
+
+    Each draw gives a peak its nearest pulse within reach that no earlier peak took. The share of
+    draws that have one is the probability.
+    """
+    radius = reach(series, pulses)
+    times, masses = (x.reshape(-1, x.shape[-1]) for x in pulses)
+    draws, free = np.arange(len(times)), ~np.isnan(times)
+    step = series.spacing / 4
+    origin = times.min(where=free, initial=series.times[0])
+    bins = np.where(free, (times - origin) / step, 0).astype(int)
+    rows = []
+    while free.any():
+        density = gaussian_filter1d(
+            np.bincount(bins[free]) / len(times), radius / 2 / step, mode="constant"
+        )
+        # The kernel's least weight within reach bounds what the peak can still collect.
+        if density.max() < THRESHOLD * np.exp(-2) * step / (radius / 2 * np.sqrt(2 * np.pi)):
+            break
+        distance = np.where(free, np.abs(times - origin - (density.argmax() + 0.5) * step), np.inf)
+        nearest = distance.argmin(axis=1)
+        found = distance[draws, nearest] <= radius
+        if not found.any():
+            found = distance[draws, nearest] == distance.min()
+        taken = draws[found], nearest[found]
+        free[taken] = False
+        if found.mean() >= THRESHOLD:
+            lower, upper = interval(times[taken])
+            # Its rise or its fall was not seen whole.
+            edge = lower < series.times[0] + series.spacing or upper > series.times[-1] - series.spacing
+            sizes = masses[taken].mean(), *interval(masses[taken])
+            rows.append((np.median(times[taken]), lower, upper, found.mean(), *sizes, edge))
+    table = pd.DataFrame(rows, columns=COLUMNS, dtype=float).astype({"edge": bool})
+    return table.sort_values("time", ignore_index=True)

@@ -1,0 +1,88 @@
+"""Priors by hormone. They are wide enough for the data, or another species, to overrule them."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import numpyro.distributions as dist
+from numpyro.distributions.transforms import AffineTransform
+
+from jaxhormone.core.locations import LocationPrior, OrderStatistics, Renewal, Strauss, Window
+from jaxhormone.errors import InputError
+from jaxhormone.models.deconvolution.model import Priors
+
+LOCATION_PRIORS = ("renewal", "order", "strauss")
+
+
+@dataclass(frozen=True)
+class Preset:
+    """Prior medians in minutes, and `spread`: the SD of the logs of half-life and interval."""
+
+    half_life: float
+    interval: float
+    width: float
+    spread: float = 0.7
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if not 0 < value < math.inf:
+                raise InputError(f"The prior's {name} is {value}. Give a positive number.")
+
+    @classmethod
+    def generic(cls, spacing: float) -> "Preset":
+        """A study samples about as fast as its hormone moves."""
+        return cls(half_life=5 * spacing, interval=11 * spacing, width=spacing / 2, spread=1.0)
+
+
+PRESETS = {
+    "lh": Preset(half_life=55, interval=100, width=4),
+    "fsh": Preset(half_life=274, interval=100, width=5.5),
+    "gh": Preset(half_life=19, interval=120, width=8),
+    "acth": Preset(half_life=20, interval=60, width=4),
+    "cortisol": Preset(half_life=49, interval=75, width=6),
+    "insulin": Preset(half_life=4, interval=8, width=0.8),
+}
+
+
+def _log_normal(median: float, spread: float, floor: float = 0) -> dist.Distribution:
+    excess = dist.LogNormal(math.log(median), spread)
+    return _stretched(excess, floor, 1) if floor else excess
+
+
+def _stretched(base: dist.Distribution, start: float, scale: float) -> dist.Distribution:
+    return dist.TransformedDistribution(base, AffineTransform(start, scale, base.support))
+
+
+def location_prior(name: str, preset: Preset, duration: float) -> LocationPrior:
+    if name == "order":
+        return OrderStatistics(preset.interval)
+    if name == "strauss":
+        return Strauss(preset.interval, radius=0.3 * preset.interval)
+    # The second component, of intervals far longer than the record, is "this series has no pulses".
+    interval = dist.MixtureSameFamily(
+        dist.Categorical(np.array([0.75, 0.25])),
+        dist.LogNormal(np.log([preset.interval, 8 * duration]), np.array([preset.spread, 2.0])),
+    )
+    return Renewal(interval, irregularity=_stretched(dist.Beta(1.3, 2.5), 0.15, 0.85))
+
+
+def window(locations: LocationPrior, preset: Preset, duration: float) -> Window:
+    """A pulse centred just outside the record still shows in it."""
+    margin = 2.5 * preset.width
+    # For LH this is the paper's 40 minutes before and 10 after.
+    lead = 4 * margin if isinstance(locations, OrderStatistics) else margin
+    return Window(np.float64(-lead), np.float64(duration + margin))
+
+
+def priors(preset: Preset, locations: LocationPrior, peak: float) -> Priors:
+    """For a series scaled to a mean of one, whose highest value is `peak`."""
+    return Priors(
+        half_life=_log_normal(preset.half_life, preset.spread),
+        width=_log_normal(preset.width, 0.6),
+        error_sd=_log_normal(0.1, 1.0, floor=0.003),
+        baseline=dist.Exponential(1.0),
+        initial=dist.Exponential(1 / peak),
+        mass_spread=_log_normal(0.45, 0.4),
+        signal_to_noise=_log_normal(8, 1.2, floor=2.5),
+        locations=locations,
+    )

@@ -1,0 +1,87 @@
+"""What a fit reports, computed for every draw."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxhormone.data.series import Series
+from jaxhormone.models.deconvolution.model import FIXED_TERMS, State
+
+UNITS = {
+    "pulse_count": "pulses",
+    "half_life": "min",
+    "baseline": "{unit}",
+    "pulse_mass": "{unit}",
+    "pulse_width": "min",
+    "error_sd": "log scale",
+    "pulse_frequency": "pulses/h",
+    "pulse_interval": "min",
+    "pulsatile_secretion": "{unit}",
+    "basal_secretion": "{unit}",
+    "pulsatile_fraction": "fraction",
+}
+
+
+class Pulses(NamedTuple):
+    """Each draw's pulses in time order along the last axis, padded with NaN, in the data's units."""
+
+    times: np.ndarray
+    masses: np.ndarray
+
+
+def level(series: Series) -> float:
+    """The concentration that the model calls one."""
+    return float(series.values.mean())
+
+
+def events(series: Series, draws: State) -> Pulses:
+    """The model's Gaussian bursts, as sampled."""
+    active = np.arange(draws.pulses.times.shape[-1]) < np.asarray(draws.pulses.count)[..., None]
+    masses = np.asarray(draws.coefficients, float)[..., FIXED_TERMS:] * level(series)
+    times = np.asarray(draws.pulses.times, float) + series.times[0]
+    used = slice(max(1, int(np.max(draws.pulses.count))))
+    return Pulses(*(np.where(active, x, np.nan)[..., used] for x in (times, masses)))
+
+
+def merged(series: Series, draws: State) -> Pulses:
+    """Bursts too close for the data to tell apart are one pulse, at their centre of mass."""
+    times, masses = events(series, draws)
+    # Two equal Gaussians have one peak when they are within two SDs.
+    resolution = np.maximum(2 * np.asarray(draws.parameters["width"]), 1.5 * series.spacing)
+    times, masses = times.copy(), masses.copy()
+    for i in range(times.shape[-1] - 1):
+        # The earlier one joins the later, which so stands for all that have joined it.
+        close = times[..., i + 1] - times[..., i] < resolution
+        pair = (close, slice(i, i + 2))
+        total = masses[pair].sum(axis=-1)
+        times[close, i + 1] = (times[pair] * masses[pair]).sum(axis=-1) / total
+        masses[close, i + 1] = total
+        times[close, i] = masses[close, i] = np.nan
+    order = np.argsort(times, axis=-1)
+    return Pulses(*(np.take_along_axis(x, order, axis=-1) for x in (times, masses)))
+
+
+def quantities(series: Series, draws: State) -> dict[str, np.ndarray]:
+    """Pulses count when they are centred between the first sample and the last."""
+    times, masses = merged(series, draws)
+    inside = (times >= series.times[0]) & (times <= series.times[-1])
+    count = inside.sum(axis=-1)
+    pulsatile = masses.sum(axis=-1, where=inside)
+    first = times.min(axis=-1, where=inside, initial=series.times[-1])
+    last = times.max(axis=-1, where=inside, initial=series.times[0])
+    parameters = {name: np.asarray(x, float) for name, x in draws.parameters.items()}
+    baseline = np.asarray(draws.coefficients, float)[..., 0] * level(series)
+    basal = baseline * np.log(2) / parameters["half_life"] * series.duration
+    return {
+        "pulse_count": count.astype(float),
+        "half_life": parameters["half_life"],
+        "baseline": baseline,
+        "pulse_mass": pulsatile / np.maximum(count, 1),
+        "pulse_width": parameters["width"],
+        "error_sd": parameters["error_sd"],
+        "pulse_frequency": count / series.duration * 60,
+        "pulse_interval": np.where(count > 1, (last - first) / np.maximum(count - 1, 1), np.nan),
+        "pulsatile_secretion": pulsatile,
+        "basal_secretion": basal,
+        "pulsatile_fraction": pulsatile / (pulsatile + basal),
+    }

@@ -1,0 +1,212 @@
+"""One sweep of the sampler: four kernels, each exact for the model's joint density."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, PRNGKeyArray, Scalar
+
+from jaxhormone.core import assay
+from jaxhormone.core.locations import Points
+from jaxhormone.models.deconvolution.model import FIXED_TERMS, Model, State, basis, responses
+from jaxhormone.samplers import birth_death, hmc, jumps, lattice, surrogate, transport
+from jaxhormone.samplers.fusion import fused
+from jaxhormone.samplers.surrogate import Gaussian, Surrogate
+
+TRANSPORTED = ("half_life", "width", "median_mass")
+import os
+JUMPS_PER_TERM = tuple(zip((jumps.birth_or_death, jumps.split_or_merge, jumps.shift), [int(x)/32 for x in os.environ.get("MV","48,8,16").split(",")]))
+
+
+class Reference(NamedTuple):
+    """Typical posterior values, at which the surrogate is fitted to the model."""
+
+    log_signal: Float[Array, " samples"]
+    error_sd: Scalar
+    fixed_terms: Float[Array, " 2"]
+
+
+class Steps(NamedTuple):
+    """One number for each kind of step: its size, or its acceptance rate."""
+
+    transport: Float[Array, " 3"]
+    hmc: Scalar
+    shift: Scalar
+
+
+class Tuning(NamedTuple):
+    """What warm-up learns. Any values give a correct sampler; good ones give a fast one."""
+
+    reference: Reference
+    sizes: Steps
+    birth_weights: Float[Array, " bins"]
+
+
+class SweepInfo(NamedTuple):
+    """`turnover` is the expected number of accepted births and deaths in each bin."""
+
+    acceptance_rates: Steps
+    turnover: Float[Array, " bins"]
+    signal: Float[Array, " samples"]
+    is_full: Bool[Array, ""]
+
+
+def _likelihood_factors(model: Model, reference: Reference) -> Gaussian:
+    """Gauss-Newton: quadratic in the log signal, which is linearised at the reference."""
+    score_fn = jax.grad(lambda x: assay.log_likelihood(model.samples, x, reference.error_sd).sum())
+    at = reference.log_signal
+    score, curvature = jax.jvp(score_fn, (at,), (jnp.ones_like(at),))
+    information = jnp.clip(-curvature, 0, reference.error_sd**-2)
+    return Gaussian(information * jnp.exp(-2 * at), (information + score) * jnp.exp(-at))
+
+
+def _mass_factor(state: State) -> Gaussian:
+    median = state.parameters["median_mass"]
+    precision = (median * state.parameters["mass_spread"]) ** -2
+    return Gaussian(precision, precision * median)
+
+
+def _surrogate(model: Model, state: State, likelihood: Gaussian, reference: Reference) -> Surrogate:
+    # An SD equal to the typical value says nothing, unless the term is pressed against zero.
+    fixed = Gaussian(reference.fixed_terms**-2, 1 / reference.fixed_terms)
+    prior = jax.tree.map(
+        lambda first, each: jnp.concatenate([first, jnp.full_like(state.pulses.times, each)]),
+        fixed,
+        _mass_factor(state),
+    )
+    return surrogate.build(basis(state, model.samples.times), state.active, likelihood, prior)
+
+
+def _on_log_scale(state: State, names: Sequence[str]) -> tuple[Array, Callable[[Iterable[Scalar]], State]]:
+    """The logs of some parameters, and the way back. Their sum is the log Jacobian."""
+
+    def restore(position: Iterable[Scalar]) -> State:
+        changed = {name: jnp.exp(x) for name, x in zip(names, position, strict=True)}
+        return state._replace(parameters=state.parameters | changed)
+
+    return jnp.log(jnp.stack([state.parameters[name] for name in names])), restore
+
+
+def _move_kinetics(
+    key: PRNGKeyArray, model: Model, state: State, tuning: Tuning, likelihood: Gaussian
+) -> tuple[State, Surrogate, Array]:
+    position, restore = _on_log_scale(state, TRANSPORTED)
+
+    def surrogate_fn(position: Array) -> Surrogate:
+        return _surrogate(model, restore(position), likelihood, tuning.reference)
+
+    def logdensity_fn(position: Array, coefficients: Array, signal: Array) -> Scalar:
+        state = restore(position)._replace(coefficients=coefficients)
+        return (
+            model.log_hyperprior(state.parameters)
+            + model.log_prior_coefficients(state)
+            + model.log_likelihood(state.parameters, signal)
+            + position.sum()
+        )
+
+    start = transport.init(position, state.coefficients, surrogate_fn, logdensity_fn)
+    end, rates = transport.kernel(key, start, surrogate_fn, logdensity_fn, tuning.sizes.transport)
+    return restore(end.position)._replace(coefficients=end.coefficients), end.surrogate, rates
+
+
+def _move_coefficients(
+    key: PRNGKeyArray, model: Model, state: State, stand_in: Surrogate, root: Array, step: Scalar
+) -> tuple[State, Scalar]:
+    log_error, restore = _on_log_scale(state, ["error_sd"])
+
+    def logdensity_fn(position: hmc.Position) -> Scalar:
+        state = restore(position.parameters)._replace(coefficients=position.coefficients)
+        return (
+            model.log_hyperprior(state.parameters)
+            + model.log_prior_coefficients(state)
+            + model.log_likelihood(state.parameters, position.coefficients @ stand_in.basis)
+            + position.parameters.sum()
+        )
+
+    error_scale = (2 * jnp.sum(model.samples.measured, dtype=root.dtype) + 2) ** -0.5
+    start = hmc.Position(state.coefficients, log_error)
+    end, rate = hmc.kernel(
+        key, start, logdensity_fn, stand_in, root, state.active, error_scale[None], step
+    )
+    return restore(end.parameters)._replace(coefficients=end.coefficients), rate
+
+
+def _move_pulses(
+    key: PRNGKeyArray,
+    model: Model,
+    state: State,
+    tuning: Tuning,
+    likelihood: Gaussian,
+    stand_in: Surrogate,
+    root: Array,
+) -> tuple[State, Scalar, Array, Array, Array]:
+    def logdensity_fn(pulses: Points, coefficients: Array, signal: Array) -> Scalar:
+        return model.log_conditional(State(state.parameters, pulses, coefficients), signal)
+
+    target = birth_death.Target(
+        lambda times: responses(state.parameters, times, model.samples.times),
+        logdensity_fn,
+        likelihood,
+        _mass_factor(state),
+    )
+    weights = tuning.birth_weights
+    proposals = jumps.Tuning(
+        model.window, weights, jnp.cumsum(weights), tuning.sizes.shift, 4 * model.spacing
+    )
+
+    def jump(
+        chain: birth_death.BirthDeathState,
+    ) -> tuple[birth_death.BirthDeathState, list[birth_death.BirthDeathInfo]]:
+        infos = []
+        for kind_key, (kind, share) in zip(jax.random.split(key, 3), JUMPS_PER_TERM, strict=True):
+            kernel = birth_death.build_kernel(kind, math.ceil(share * root.shape[0]))
+            chain, info = kernel(kind_key, chain, target, proposals)
+            infos.append(info)
+        return chain, infos
+
+    start = birth_death.init(state.pulses, state.coefficients, stand_in, root, target)
+    end, (births, splits, shifts) = fused(jump, start)
+    return (
+        State(state.parameters, end.points, end.coefficients),
+        shifts.acceptance_rate.mean(),
+        jnp.zeros_like(weights).at[proposals.bin(births.site)].add(births.acceptance_rate),
+        end.regression.coefficients @ end.basis,
+        births.is_full.any() | splits.is_full.any(),
+    )
+
+
+def _move_hyperparameters(key: PRNGKeyArray, model: Model, state: State) -> State:
+    def move(
+        key: PRNGKeyArray, state: State, names: Sequence[str], log_prior: Callable[[State], Scalar]
+    ) -> State:
+        position, restore = _on_log_scale(state, names)
+
+        def logdensity_fn(*position: Scalar) -> Scalar:
+            state = restore(position)
+            return model.log_hyperprior(state.parameters) + log_prior(state) + sum(position)
+
+        return restore(lattice.kernel(key, position, logdensity_fn))
+
+    names = list(model.priors.locations.priors)
+    blocks = [(["median_mass", "mass_spread"], model.log_prior_coefficients)]
+    blocks += [(names[i : i + 2], model.log_prior_locations) for i in range(0, len(names), 2)]
+    for block_key, block in zip(jax.random.split(key, len(blocks)), blocks, strict=True):
+        state = move(block_key, state, *block)
+    return state
+
+
+def sweep(key: PRNGKeyArray, model: Model, state: State, tuning: Tuning) -> tuple[State, SweepInfo]:
+    keys = jax.random.split(key, 4)
+    likelihood = _likelihood_factors(model, tuning.reference)
+    state, stand_in, transport_rates = _move_kinetics(keys[0], model, state, tuning, likelihood)
+    root = stand_in.covariance_root()
+    state, hmc_rate = fused(
+        _move_coefficients, keys[1], model, state, stand_in, root, tuning.sizes.hmc
+    )
+    state, shift_rate, turnover, signal, is_full = _move_pulses(
+        keys[2], model, state, tuning, likelihood, stand_in, root
+    )
+    state = _move_hyperparameters(keys[3], model, state)
+    return state, SweepInfo(Steps(transport_rates, hmc_rate, shift_rate), turnover, signal, is_full)

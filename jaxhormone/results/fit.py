@@ -1,0 +1,42 @@
+"""The result of fitting any model."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Fit:
+    """The contents of summary.csv, pulses.csv, posterior.nc and run.json."""
+
+    summary: pd.DataFrame
+    pulses: pd.DataFrame
+    posterior: xr.DataTree
+    run: dict[str, Any]
+
+    @property
+    def subjects(self) -> pd.DataFrame:
+        """Each subject's status, its reason, and its counts of samples, indexed by name."""
+        return pd.DataFrame.from_dict(self.run["subjects"], orient="index").rename_axis("subject")
+
+    @property
+    def problems(self) -> dict[str, str]:
+        """The subjects that failed or did not converge, and why."""
+        return {
+            name: f"{subject['status']}: {subject['message']}"
+            for name, subject in self.run["subjects"].items()
+            if subject["status"] != "converged"
+        }
+
+    @property
+    def converged(self) -> bool:
+        return not self.problems
+
+    def __repr__(self) -> str:
+        total = len(self.run["subjects"])
+        heading = f"Fit of {self.run['model']}: {total - len(self.problems)} of {total} converged"
+        return "\n".join([heading, *(f"  {name}: {why}" for name, why in self.problems.items())])

@@ -1,0 +1,1 @@
+"""Markov kernels for one chain. They know densities, not hormones."""

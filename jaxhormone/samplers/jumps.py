@@ -1,0 +1,103 @@
+"""Proposals for the times of a point process. Each replaces a run of neighbouring points."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int, Scalar
+
+from jaxhormone.core.locations import Points, Window
+
+
+class Jump(NamedTuple):
+    """Replace `removed` points from index `position` on by the first `added` of `times`.
+
+    `log_ratio` is that of the reverse proposal's density to this one's: −∞ if there is no such
+    move. `site` is where on the time axis the move acts.
+    """
+
+    position: Int[Array, ""]
+    removed: Int[Array, ""]
+    added: Int[Array, ""]
+    times: Float[Array, " width"]
+    log_ratio: Scalar
+    site: Scalar
+
+
+class Tuning(NamedTuple):
+    """`birth_weights` sum to one over equal bins of the window; `birth_cumulative` adds them up."""
+
+    window: Window
+    birth_weights: Float[Array, " bins"]
+    birth_cumulative: Float[Array, " bins"]
+    shift_scale: Scalar
+    split_scale: Scalar
+
+    def bin(self, time: Array) -> Array:
+        bins = self.birth_weights.shape[0]
+        index = (time - self.window.start) / self.window.length * bins
+        return jnp.clip(index.astype(jnp.int32), 0, bins - 1)
+
+
+UNIFORMS = 4
+Proposal = Callable[[Float[Array, " 4"], Points, Tuning], Jump]
+
+
+def _pick(uniform: Scalar, choices: Array) -> Int[Array, ""]:
+    return jnp.maximum(jnp.minimum((uniform * choices).astype(jnp.int32), choices - 1), 0)
+
+
+def shift(uniforms: Float[Array, " 4"], points: Points, tuning: Tuning) -> Jump:
+    """Move one point, by a Cauchy step: sharp and vague points both get steps of their size."""
+    position = _pick(uniforms[0], points.count)
+    time = points.times[position] + tuning.shift_scale * jnp.tan(math.pi * (uniforms[1] - 0.5))
+    some = points.count > 0
+    one = some.astype(jnp.int32)
+    return Jump(position, one, one, time[None], jnp.where(some, 0, -jnp.inf), time)
+
+
+def birth_or_death(uniforms: Float[Array, " 4"], points: Points, tuning: Tuning) -> Jump:
+    """Add a point at a time drawn by `birth_weights`, or remove one chosen uniformly."""
+    is_birth = uniforms[0] < 0.5
+    weights = tuning.birth_weights
+    bin_width = tuning.window.length / weights.shape[0]
+    born_bin = jnp.sum(tuning.birth_cumulative[:-1] <= uniforms[1])
+    born = tuning.window.start + (born_bin + uniforms[2]) * bin_width
+    dying = _pick(uniforms[1], points.count)
+    time = jnp.where(is_birth, born, points.times[dying])
+    log_ratio = jnp.log(weights[tuning.bin(time)] / bin_width * (points.count + is_birth))
+    return Jump(
+        position=jnp.where(is_birth, jnp.sum(points.active & (points.times < born)), dying),
+        removed=(~is_birth & (points.count > 0)).astype(jnp.int32),
+        added=is_birth.astype(jnp.int32),
+        times=time[None],
+        log_ratio=jnp.where(is_birth, -log_ratio, log_ratio),
+        site=time,
+    )
+
+
+def split_or_merge(uniforms: Float[Array, " 4"], points: Points, tuning: Tuning) -> Jump:
+    """Replace a point by two around it, a log-logistic gap apart, or two neighbours by one.
+
+    A split of k points and the merge that undoes it both have k choices, and the map from
+    (time, fraction, gap) to (left, right, fraction) has a unit Jacobian.
+    """
+    is_split = uniforms[0] < 0.5
+    choices = jnp.where(is_split, points.count, points.count - 1)
+    position = _pick(uniforms[1], choices)
+    here, fraction = points.times[position], uniforms[2]
+    drawn_gap = tuning.split_scale * jnp.sqrt(uniforms[3] / (1 - uniforms[3]))
+    gap = jnp.where(is_split, drawn_gap, points.times[position + 1] - here)
+    first = jnp.where(is_split, here - fraction * gap, here + fraction * gap)
+    relative = gap / tuning.split_scale
+    log_density = jnp.log(2 * relative / tuning.split_scale / (1 + relative**2) ** 2)
+    possible = choices > 0
+    return Jump(
+        position=position,
+        removed=jnp.where(is_split, 1, 2).astype(jnp.int32) * possible,
+        added=jnp.where(is_split, 2, 1).astype(jnp.int32) * possible,
+        times=jnp.stack([first, first + gap]),
+        log_ratio=jnp.where(possible, jnp.where(is_split, -log_density, log_density), -jnp.inf),
+        site=here,
+    )

@@ -1,0 +1,104 @@
+"""A Gaussian stand-in for the posterior of a signal's linear coefficients.
+
+The signal is `coefficients @ basis`. The stand-in only shapes proposals: every kernel accepts or
+rejects on the exact density. It must not depend on the coefficients.
+"""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax.scipy.linalg import solve_triangular
+from jaxtyping import Array, Bool, Float, Scalar
+
+
+class Gaussian(NamedTuple):
+    """Independent factors exp(shift · x − precision · x² / 2)."""
+
+    precision: Array
+    shift: Array
+
+
+class Surrogate(NamedTuple):
+    """A normal of precision `factor @ factor.T`. An inactive term has mean zero and stands apart."""
+
+    basis: Float[Array, "terms samples"]
+    whitened_mean: Float[Array, " terms"]
+    factor: Float[Array, "terms terms"]
+
+    @property
+    def log_determinant(self) -> Scalar:
+        """Of `whiten`."""
+        return jnp.sum(jnp.log(jnp.diagonal(self.factor)))
+
+    def whiten(self, coefficients: Float[Array, " terms"]) -> Float[Array, " terms"]:
+        return coefficients @ self.factor - self.whitened_mean
+
+    def unwhiten(self, whitened: Float[Array, " terms"]) -> Float[Array, " terms"]:
+        return solve_triangular(self.factor, whitened + self.whitened_mean, lower=True, trans="T")
+
+    def covariance_root(self) -> Float[Array, "terms terms"]:
+        """The matrix S for which `unwhiten(z) = (whitened_mean + z) @ S`, and the covariance is SᵀS."""
+        identity = jnp.eye(self.factor.shape[0], dtype=self.factor.dtype)
+        return solve_triangular(self.factor, identity, lower=True)
+
+
+def build(
+    basis: Float[Array, "terms samples"],
+    active: Bool[Array, " terms"],
+    likelihood: Gaussian,
+    prior: Gaussian,
+) -> Surrogate:
+    """Combine factors on the signal's samples with factors on its coefficients."""
+    basis = jnp.where(active[:, None], basis, 0)
+    precision = (basis * likelihood.precision) @ basis.T
+    precision += jnp.diag(jnp.where(active, prior.precision, 1))
+    factor = jnp.linalg.cholesky(precision, symmetrize_input=False)
+    shift = basis @ likelihood.shift + jnp.where(active, prior.shift, 0)
+    return Surrogate(basis, solve_triangular(factor, shift, lower=True), factor)
+
+
+class Regression(NamedTuple):
+    """Coefficients together with the stand-in's moments, for adding and removing single terms.
+
+    `add` and `remove` are inverses. Each moves the other coefficients along their regression on
+    the term, a shear, so the signal changes as little as it can. A term's own coefficient is
+    exchanged for a standard score.
+    """
+
+    coefficients: Float[Array, " terms"]
+    mean: Float[Array, " terms"]
+    covariance: Float[Array, "terms terms"]
+
+    def remove(self, term: Array, enabled: Array) -> tuple["Regression", Scalar, Scalar]:
+        """Also returns the term's score, and the log Jacobian of the map to it."""
+        column = jnp.where(enabled, self.covariance[term], 0)
+        variance = jnp.where(enabled, column[term], 1)
+        slope = column / variance
+        kept = ~(enabled & (jnp.arange(column.shape[0]) == term))
+        reduced = Regression(
+            (self.coefficients - self.coefficients[term] * slope) * kept,
+            (self.mean - self.mean[term] * slope) * kept,
+            (self.covariance - jnp.outer(slope, column)) * jnp.outer(kept, kept),
+        )
+        score = (self.coefficients[term] - self.mean[term]) / jnp.sqrt(variance)
+        return reduced, score, -0.5 * jnp.log(variance)
+
+    def add(
+        self,
+        term: Array,
+        enabled: Array,
+        score: Scalar,
+        overlaps: Float[Array, " terms"],
+        own: Gaussian,
+    ) -> tuple["Regression", Scalar]:
+        """`overlaps` is the term's row of the precision matrix; `own` its diagonal and shift."""
+        explained = jnp.sum(self.covariance * overlaps[:, None], axis=0)
+        precision = jnp.where(enabled, own.precision - jnp.sum(overlaps * explained), 1)
+        mean = (own.shift - jnp.sum(overlaps * self.mean)) / precision
+        slope = jnp.where(enabled, (jnp.arange(overlaps.shape[0]) == term) - explained, 0)
+        extended = Regression(
+            self.coefficients + (mean + score / jnp.sqrt(precision)) * slope,
+            self.mean + mean * slope,
+            self.covariance + jnp.outer(slope / precision, slope),
+        )
+        return extended, -0.5 * jnp.log(precision)
