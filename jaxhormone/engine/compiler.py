@@ -4,9 +4,11 @@ import threading
 import time
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any
 
 import jax
+import platformdirs
 
 from jaxhormone.engine.protocol import PyTree
 from jaxhormone.samplers.fusion import fusing
@@ -22,6 +24,34 @@ OPTIONS: dict[str, Any] = {
 _programs: dict[Hashable, jax.stages.Compiled] = {}
 _lock = threading.Lock()
 _seconds = 0.0
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Packed:
+    """A pytree flattened once. Flattening NumPyro distributions for every call is slow."""
+
+    leaves: list[jax.Array]
+    structure: jax.tree_util.PyTreeDef = field(metadata={"static": True})
+
+    @classmethod
+    def of(cls, tree: PyTree) -> "Packed":
+        leaves, structure = jax.tree.flatten(tree)
+        return cls(jax.device_put(leaves, jax.devices("cpu")[0]), structure)
+
+    def unpack(self) -> PyTree:
+        return jax.tree.unflatten(self.structure, self.leaves)
+
+
+def enable_compilation_cache() -> None:
+    """Keep compiled programs in the user's cache folder, unless JAX has been given another.
+
+    This is a global JAX setting, so only the command line makes it unasked.
+    """
+    if jax.config.jax_compilation_cache_dir is None:
+        folder = platformdirs.user_cache_dir("jaxhormone")
+        jax.config.update("jax_compilation_cache_dir", folder)
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 
 
 def compile_seconds() -> float:

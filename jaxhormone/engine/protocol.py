@@ -17,7 +17,8 @@ class Sampler(NamedTuple):
 
     - `init(key, data, capacity)` gives a chain. Padding its arrays with zeros to the shapes of a
       larger capacity must give an equivalent chain.
-    - `step(key, data, chain, iteration, warmup)` gives the next, and whether capacity held it back.
+    - `step(key, data, chain, iteration, tuned)` gives the next, and whether capacity held it back.
+      `tuned` counts the sweeps of the current warm-up, and is negative outside one.
     - `record(chain)` gives the draw to keep.
     """
 

@@ -18,7 +18,11 @@ def round_up(size: int, smallest: int) -> int:
 
 
 def pad_to(array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    return np.pad(array, [(0, want - have) for want, have in zip(shape, array.shape, strict=True)]) if shape else array
+    return (
+        np.pad(array, [(0, want - have) for want, have in zip(shape, array.shape, strict=True)])
+        if shape
+        else array
+    )
 
 
 def pad_series(series: PyTree) -> PyTree:

@@ -13,6 +13,7 @@ import numpy as np
 from jaxtyping import Array
 
 from jaxhormone.engine import compiler, shapes
+from jaxhormone.engine.compiler import Packed
 from jaxhormone.engine.diagnostics import diagnose, shortfall
 from jaxhormone.engine.protocol import Job, Outcome, PyTree, Sampler, Settings
 
@@ -21,6 +22,8 @@ CHUNK = 50
 SETTLING_SWEEPS = 100
 """A chain may fill its capacity on its way in. After these sweeps, that makes it grow."""
 WARMUP_SWEEPS = 150
+FIRST_REVIEW, STUCK_ESS = 1000, 60
+"""Chains that are stuck after this many sweeps, or 4, 16, ... times as many, warm up again."""
 KEPT_DRAWS = 500
 """Per chain, however long the run: memory does not grow, and all subjects share one shape."""
 SMALLEST_CAPACITY, LARGEST_CAPACITY = 32, 1024
@@ -34,16 +37,19 @@ def _key(seed: Array) -> Array:
     return jax.random.wrap_key_data(seed, impl="threefry2x32")
 
 
-def _start(sampler: Sampler, capacity: int, seed: Array, data: PyTree) -> PyTree:
-    return sampler.init(_key(seed), data, capacity)
+def _start(sampler: Sampler, capacity: int, seed: Array, data: Packed) -> PyTree:
+    return sampler.init(_key(seed), data.unpack(), capacity)
 
 
 def _advance(
-    sampler: Sampler, seed: Array, data: PyTree, chain: PyTree, first: Array, thin: Array
+    sampler: Sampler, seed: Array, packed: Packed, chain: PyTree, counters: Array
 ) -> tuple[PyTree, PyTree, Array]:
+    data, (first, thin, warmup_start) = packed.unpack(), counters
+
     def sweep(iteration: Array, carry: tuple[PyTree, Array]) -> tuple[PyTree, Array]:
         key = jax.random.fold_in(_key(seed), iteration)
-        chain, is_full = sampler.step(key, data, carry[0], iteration, jnp.int32(WARMUP_SWEEPS))
+        tuned = jnp.where(warmup_start < 0, -1, iteration - warmup_start)
+        chain, is_full = sampler.step(key, data, carry[0], iteration, tuned)
         return chain, carry[1] | (is_full & (iteration >= SETTLING_SWEEPS))
 
     def draw(carry: tuple[PyTree, Array], start: Array) -> tuple[tuple[PyTree, Array], PyTree]:
@@ -81,6 +87,7 @@ class _Chains:
     ) -> None:
         self.sampler, self.cores, self.stop = sampler, cores, stop
         self.data = shapes.single_precision(job.assemble(shapes.pad_series(job.series)))
+        self.packed = Packed.of(self.data)
         self.seeds = _seeds(job, settings)
         self.sweeps, self.seconds = 0, 0.0
         self.states = self._fresh(job.capacity)
@@ -92,19 +99,21 @@ class _Chains:
                 "Check the time unit, or cut the record into shorter ones"
             )
         self.capacity = shapes.round_up(capacity, SMALLEST_CAPACITY)
-        start = compiler.prepare(_start, (self.sampler, self.capacity), self.seeds[0, 0], self.data)
-        return [start(seed, self.data) for seed in self.seeds[:, 0]]
+        start = compiler.prepare(
+            _start, (self.sampler, self.capacity), self.seeds[0, 0], self.packed
+        )
+        return [start(seed, self.packed) for seed in self.seeds[:, 0]]
 
     def _grow(self) -> None:
         larger = self._fresh(self.capacity + 1)
         self.states = jax.tree.map(lambda x, y: shapes.pad_to(x, y.shape), self.states, larger)
 
-    def _chunk(self, thin: int) -> PyTree:
+    def _chunk(self, thin: int, warmup_start: int = -1) -> PyTree:
         """A chunk in which the capacity held any chain back is thrown away and run again."""
-        counters = np.int32(self.sweeps), np.int32(thin)
+        counters = np.array([self.sweeps, thin, warmup_start], np.int32)
         while not self.stop.is_set():
             arguments = [
-                (seed, self.data, state, *counters)
+                (seed, self.packed, state, counters)
                 for seed, state in zip(self.seeds[:, 1], self.states, strict=True)
             ]
             advance = compiler.prepare(_advance, (self.sampler,), *arguments[0])
@@ -117,6 +126,11 @@ class _Chains:
                 return jax.tree.map(lambda *chains: np.stack(chains), *draws)
             self._grow()
         raise CancelledError
+
+    def warm_up(self, sweeps: int) -> None:
+        start = self.sweeps
+        while self.sweeps < start + sweeps:
+            self._chunk(1, warmup_start=start)
 
     def sample(self, draws: int, thin: int = 1) -> PyTree:
         """At least `draws` more per chain, `thin` sweeps apart."""
@@ -141,23 +155,29 @@ def run_subject(
     report: Callable[[float], None],
 ) -> Outcome:
     chains = _Chains(sampler, job, settings, cores, stop)
-    chains.sample(WARMUP_SWEEPS)
-    wanted, thin = settings.draws or KEPT_DRAWS, 1
+    chains.warm_up(WARMUP_SWEEPS)
+    wanted, thin, next_review = settings.draws or KEPT_DRAWS, 1, FIRST_REVIEW
     history = _take(chains.sample(wanted), slice(wanted))
     while True:
         length = jax.tree.leaves(history)[0].shape[1]
-        # A run that had to go on may have begun badly, so its first fifth counts as warm-up.
-        first = min(length // 5, length - wanted)
+        # A run that had to go on may have begun badly, so its first tenth counts as warm-up.
+        first = min(length // 10, length - wanted)
         draws = _take(history, np.linspace(first, length - 1, wanted).round().astype(int))
         diagnostics = {name: diagnose(x) for name, x in job.quantities(draws).items()}
-        missing = shortfall(diagnostics)
-        report(min(found.ess_bulk for found in diagnostics.values()))
-        if not missing or settings.draws or chains.sweeps >= settings.max_sweeps:
+        missing, ess = shortfall(diagnostics), min(d.ess_bulk for d in diagnostics.values())
+        report(ess)
+        allowed = settings.max_sweeps - chains.sweeps
+        if not missing or settings.draws or allowed <= 0:
             break
+        if chains.sweeps >= next_review:
+            next_review *= 4
+            if not ess >= STUCK_ESS and allowed > 2 * chains.sweeps:
+                chains.warm_up(chains.sweeps // 2)
+                history = chains.sample(wanted, thin)
+                continue
         if length >= 2.5 * wanted:
             history, thin, length = _take(history, slice(1, None, 2)), 2 * thin, length // 2
-        allowed = math.ceil((settings.max_sweeps - chains.sweeps) / thin)
-        history = _join([history, chains.sample(min(length // 4, allowed), thin)], axis=1)
+        history = _join([history, chains.sample(min(length // 4, allowed // thin + 1), thin)], 1)
     remedy = "Raise or omit --draws" if settings.draws else "Raise --max-sweeps"
     return Outcome(
         status="not converged" if missing else "converged",

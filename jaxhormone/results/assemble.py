@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from jaxhormone.engine.runner import Run
 
 PACKAGES = ("jaxhormone", "jax", "jaxlib", "blackjax", "numpyro", "numpy", "arviz-stats")
-SUMMARY_COLUMNS = "subject hormone quantity unit mean sd lower upper ess_bulk r_hat status".split()
+SUMMARY_COLUMNS = ["subject", "hormone", "quantity", "unit", "mean", "sd", "lower", "upper", "ess_bulk", "r_hat", "status"]
 
 
 class SubjectResult(NamedTuple):

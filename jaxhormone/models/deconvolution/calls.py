@@ -9,7 +9,7 @@ from jaxhormone.models.deconvolution.quantities import Pulses
 from jaxhormone.results.summary import interval
 
 THRESHOLD = 0.5
-COLUMNS = "time time_lower time_upper probability mass mass_lower mass_upper edge".split()
+COLUMNS = ["time", "time_lower", "time_upper", "probability", "mass", "mass_lower", "mass_upper", "edge"]
 
 
 def reach(series: Series, pulses: Pulses) -> float:
@@ -64,7 +64,10 @@ def call(series: Series, pulses: Pulses) -> pd.DataFrame:
         if found.mean() >= THRESHOLD:
             lower, upper = interval(times[taken])
             # Its rise or its fall was not seen whole.
-            edge = lower < series.times[0] + series.spacing or upper > series.times[-1] - series.spacing
+            edge = (
+                lower < series.times[0] + series.spacing
+                or upper > series.times[-1] - series.spacing
+            )
             sizes = masses[taken].mean(), *interval(masses[taken])
             rows.append((np.median(times[taken]), lower, upper, found.mean(), *sizes, edge))
     table = pd.DataFrame(rows, columns=COLUMNS, dtype=float).astype({"edge": bool})

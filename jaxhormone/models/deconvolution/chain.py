@@ -22,8 +22,8 @@ TARGET_RATES = Steps(transport=0.35, hmc=0.8, shift=0.4)
 LARGEST_STEPS = Steps(transport=3.0, hmc=0.5, shift=1e4)
 UNIFORM_BIRTHS = 0.4
 """The share of births that ignore where warm-up saw pulses come and go."""
-OVERFITTING_SWEEPS = 15
-"""The error is held too low at first: shedding pulses is easy, finding the first ones is not."""
+PLACING_SWEEPS = 12
+"""At first only pulses move. Freed at once, the error would grow to explain them away."""
 
 
 class Chain(NamedTuple):
@@ -42,36 +42,35 @@ def _quantile(prior: Distribution, probability: Scalar) -> Scalar:
 
 
 def init(key: PRNGKeyArray, model: Model, terms: int) -> Chain:
-    """No pulses, and parameters scattered over the middle of their priors."""
+    """No pulses yet, and parameters scattered over what the priors and the data's scale allow."""
     samples, priors = model.samples, model.priors
     dtype, bins = samples.times.dtype, samples.times.shape[0]
     uniforms = iter(jax.random.uniform(key, len(priors.independent) + 2, dtype, 0.15, 0.65))
     parameters = {name: _quantile(p, next(uniforms)) for name, p in priors.independent.items()}
-    steps = jnp.where(samples.present[1:], jnp.abs(jnp.diff(samples.log_values)), 0)
-    roughness = steps.sum() / samples.measured.sum(dtype=dtype).clip(1)
-    error = jnp.clip(
-        roughness * (0.3 + next(uniforms) / 2),
-        _quantile(priors.error_sd, jnp.asarray(0.01, dtype)),
-        _quantile(priors.error_sd, jnp.asarray(0.99, dtype)),
-    )
-    parameters["error_sd"] = error
-    ratio = _quantile(priors.signal_to_noise, next(uniforms))
-    parameters["median_mass"] = ratio * model.noise_mass(parameters)
-    lowest = jnp.min(samples.log_values, where=samples.present, initial=jnp.inf)
-    fixed = jnp.exp(jnp.stack([lowest, samples.log_values[0]])) / 2
+    # Most steps between neighbours are noise, and their median is about its SD.
+    steps = jnp.where(samples.measured[1:], jnp.abs(jnp.diff(samples.log_values)), jnp.nan)
+    noise = jnp.nan_to_num(jnp.nanmedian(steps)) * (0.6 + next(uniforms) / 2)
+    bounds = (_quantile(priors.error_sd, jnp.asarray(p, dtype)) for p in (0.01, 0.99))
+    parameters["error_sd"] = error = jnp.clip(noise, *bounds)
+    values = jnp.exp(samples.log_values)
+    scatter = jnp.std(values, where=samples.present) * (1.5 + 2 * next(uniforms))
+    smallest = _quantile(priors.signal_to_noise, jnp.asarray(0.1, dtype))
+    parameters["median_mass"] = jnp.maximum(scatter, smallest * model.noise_mass(parameters))
+    level = jnp.exp(jnp.mean(samples.log_values, where=samples.present))
+    fixed = jnp.stack([level, values[0] / 3])
     slots = jnp.zeros(terms - FIXED_TERMS, dtype)
     tuning = Tuning(
-        Reference(samples.log_values, error, 2 * fixed),
-        Steps(jnp.full(len(TRANSPORTED), 0.3, dtype), jnp.asarray(0.2, dtype), model.spacing / 2),
+        Reference(samples.log_values, error, jnp.stack([level, values[0]])),
+        Steps(jnp.full(len(TRANSPORTED), 0.7, dtype), jnp.asarray(0.2, dtype), model.spacing / 2),
         jnp.full(bins, 1 / bins, dtype),
     )
     state = State(parameters, Points(slots, jnp.int32(0)), jnp.concatenate([fixed, slots]))
     return Chain(state, tuning, jnp.zeros(bins, dtype))
 
 
-def _adapt(chain: Chain, info: SweepInfo, iteration: Int[Array, ""]) -> Chain:
+def _adapt(chain: Chain, info: SweepInfo, tuned: Int[Array, ""]) -> Chain:
     state, tuning = chain.state, chain.tuning
-    gain = 3 / (iteration.astype(info.signal.dtype) + 12)
+    gain = 3 / (tuned.astype(info.signal.dtype) + 12)
     error = state.parameters["error_sd"]
     seen = Reference(jnp.log(info.signal), error, state.coefficients[:FIXED_TERMS])
     reference, turnover = jax.tree.map(
@@ -79,10 +78,11 @@ def _adapt(chain: Chain, info: SweepInfo, iteration: Int[Array, ""]) -> Chain:
         (tuning.reference, chain.turnover),
         (seen, info.turnover),
     )
+    shift_rate = jnp.where(state.pulses.count > 0, info.acceptance_rates.shift, TARGET_RATES.shift)
     sizes = jax.tree.map(
         lambda size, rate, aim, top: jnp.minimum(size * jnp.exp(gain**0.5 * (rate - aim)), top),
         tuning.sizes,
-        info.acceptance_rates,
+        info.acceptance_rates._replace(shift=shift_rate),
         TARGET_RATES,
         LARGEST_STEPS,
     )
@@ -92,22 +92,14 @@ def _adapt(chain: Chain, info: SweepInfo, iteration: Int[Array, ""]) -> Chain:
 
 
 def step(
-    key: PRNGKeyArray, model: Model, chain: Chain, iteration: Int[Array, ""], warmup: Int[Array, ""]
+    key: PRNGKeyArray, model: Model, chain: Chain, iteration: Int[Array, ""], tuned: Int[Array, ""]
 ) -> tuple[Chain, Bool[Array, ""]]:
-    """One sweep, and whether it ran out of slots. From sweep `warmup` on, nothing adapts."""
-    state, info = sweep(key, model, chain.state, chain.tuning)
-
-    def warm_up(moved: Chain) -> Chain:
-        # The error bounds the median mass from below, so the two are held together.
-        held = iteration < OVERFITTING_SWEEPS
-        error = jnp.where(held, chain.state.parameters["error_sd"], state.parameters["error_sd"])
-        scale = jnp.maximum(error / state.parameters["error_sd"], 1)
-        changed = {"error_sd": error, "median_mass": scale * state.parameters["median_mass"]}
-        restrained = state._replace(parameters=state.parameters | changed)
-        return _adapt(moved._replace(state=restrained), info, iteration)
-
+    """One sweep, and whether it ran out of slots. Nothing adapts where `tuned` is negative."""
+    placing = (tuned >= 0) & (iteration < PLACING_SWEEPS)
+    state, info = sweep(key, model, chain.state, chain.tuning, hold_parameters=placing)
     moved = chain._replace(state=state)
-    return jax.lax.cond(iteration < warmup, warm_up, lambda same: same, moved), info.is_full
+    adapting = (tuned >= 0) & ~placing
+    return jax.lax.cond(adapting, lambda: _adapt(moved, info, tuned), lambda: moved), info.is_full
 
 
 def record(chain: Chain) -> State:

@@ -47,7 +47,9 @@ def _checks(series: Series, fitted: np.ndarray, error_sd: np.ndarray) -> xr.Data
     observed = np.log(series.values / fitted) / error_sd[:, None]
     # A censored sample's residual is drawn from what is known: that it lies below its limit's.
     limits = observed[:, series.censored]
-    observed[:, series.censored] = ndtri_exp(log_ndtr(limits) - random.exponential(size=limits.shape))
+    observed[:, series.censored] = ndtri_exp(
+        log_ndtr(limits) - random.exponential(size=limits.shape)
+    )
     residuals = np.stack([observed, random.standard_normal(observed.shape)])
     chi_square = (residuals**2).sum(axis=-1)
     autocorrelation = (residuals[..., 1:] * residuals[..., :-1]).sum(axis=-1) / chi_square
@@ -69,7 +71,8 @@ def predict(series: Series, model: Model, draws: State) -> tuple[xr.Dataset, xr.
     grid = np.linspace(0, series.duration, POINTS_PER_SAMPLE * len(model.samples.times))
     arguments = some, grid.astype(np.float32), model.samples.times
     curve, secretion, fitted = (
-        x.astype(float) * level(series) for x in compiler.prepare(_evaluate, (), *arguments)(*arguments)
+        x.astype(float) * level(series)
+        for x in compiler.prepare(_evaluate, (), *arguments)(*arguments)
     )
     curves = {"time": ("point", grid + series.times[0])}
     curves |= _band("concentration", curve) | _band("secretion", secretion)

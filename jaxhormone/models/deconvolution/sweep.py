@@ -6,18 +6,24 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, PRNGKeyArray, Scalar
+from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray, Scalar
 
 from jaxhormone.core import assay
 from jaxhormone.core.locations import Points
-from jaxhormone.models.deconvolution.model import FIXED_TERMS, Model, State, basis, responses
+from jaxhormone.models.deconvolution.model import Model, State, basis, responses
 from jaxhormone.samplers import birth_death, hmc, jumps, lattice, surrogate, transport
 from jaxhormone.samplers.fusion import fused
 from jaxhormone.samplers.surrogate import Gaussian, Surrogate
 
 TRANSPORTED = ("half_life", "width", "median_mass")
 import os
-JUMPS_PER_TERM = tuple(zip((jumps.birth_or_death, jumps.split_or_merge, jumps.shift), [int(x)/32 for x in os.environ.get("MV","48,8,16").split(",")]))
+
+JUMPS_PER_TERM = tuple(
+    zip(
+        (jumps.birth_or_death, jumps.split_or_merge, jumps.shift),
+        [int(x) / 32 for x in os.environ.get("MV", "48,8,16").split(",")],
+    )
+)
 
 
 class Reference(NamedTuple):
@@ -79,7 +85,9 @@ def _surrogate(model: Model, state: State, likelihood: Gaussian, reference: Refe
     return surrogate.build(basis(state, model.samples.times), state.active, likelihood, prior)
 
 
-def _on_log_scale(state: State, names: Sequence[str]) -> tuple[Array, Callable[[Iterable[Scalar]], State]]:
+def _on_log_scale(
+    state: State, names: Sequence[str]
+) -> tuple[Array, Callable[[Iterable[Scalar]], State]]:
     """The logs of some parameters, and the way back. Their sum is the log Jacobian."""
 
     def restore(position: Iterable[Scalar]) -> State:
@@ -90,7 +98,12 @@ def _on_log_scale(state: State, names: Sequence[str]) -> tuple[Array, Callable[[
 
 
 def _move_kinetics(
-    key: PRNGKeyArray, model: Model, state: State, tuning: Tuning, likelihood: Gaussian
+    key: PRNGKeyArray,
+    model: Model,
+    state: State,
+    tuning: Tuning,
+    likelihood: Gaussian,
+    freedom: Scalar,
 ) -> tuple[State, Surrogate, Array]:
     position, restore = _on_log_scale(state, TRANSPORTED)
 
@@ -107,12 +120,22 @@ def _move_kinetics(
         )
 
     start = transport.init(position, state.coefficients, surrogate_fn, logdensity_fn)
-    end, rates = transport.kernel(key, start, surrogate_fn, logdensity_fn, tuning.sizes.transport)
+    # Every pulse narrows the posterior, and a chain may pass between none and many.
+    scales = (
+        freedom * tuning.sizes.transport / jnp.sqrt(state.pulses.count + position.dtype.type(1))
+    )
+    end, rates = transport.kernel(key, start, surrogate_fn, logdensity_fn, scales)
     return restore(end.position)._replace(coefficients=end.coefficients), end.surrogate, rates
 
 
 def _move_coefficients(
-    key: PRNGKeyArray, model: Model, state: State, stand_in: Surrogate, root: Array, step: Scalar
+    key: PRNGKeyArray,
+    model: Model,
+    state: State,
+    stand_in: Surrogate,
+    root: Array,
+    step: Scalar,
+    freedom: Scalar,
 ) -> tuple[State, Scalar]:
     log_error, restore = _on_log_scale(state, ["error_sd"])
 
@@ -125,7 +148,7 @@ def _move_coefficients(
             + position.parameters.sum()
         )
 
-    error_scale = (2 * jnp.sum(model.samples.measured, dtype=root.dtype) + 2) ** -0.5
+    error_scale = freedom * (2 * jnp.sum(model.samples.measured, dtype=root.dtype) + 2) ** -0.5
     start = hmc.Position(state.coefficients, log_error)
     end, rate = hmc.kernel(
         key, start, logdensity_fn, stand_in, root, state.active, error_scale[None], step
@@ -197,16 +220,27 @@ def _move_hyperparameters(key: PRNGKeyArray, model: Model, state: State) -> Stat
     return state
 
 
-def sweep(key: PRNGKeyArray, model: Model, state: State, tuning: Tuning) -> tuple[State, SweepInfo]:
+def sweep(
+    key: PRNGKeyArray,
+    model: Model,
+    state: State,
+    tuning: Tuning,
+    hold_parameters: ArrayLike = False,
+) -> tuple[State, SweepInfo]:
+    """With `hold_parameters`, only the pulses and the coefficients move."""
     keys = jax.random.split(key, 4)
+    freedom = jnp.where(hold_parameters, 0, 1).astype(state.coefficients.dtype)
     likelihood = _likelihood_factors(model, tuning.reference)
-    state, stand_in, transport_rates = _move_kinetics(keys[0], model, state, tuning, likelihood)
+    state, stand_in, transport_rates = _move_kinetics(
+        keys[0], model, state, tuning, likelihood, freedom
+    )
     root = stand_in.covariance_root()
     state, hmc_rate = fused(
-        _move_coefficients, keys[1], model, state, stand_in, root, tuning.sizes.hmc
+        _move_coefficients, keys[1], model, state, stand_in, root, tuning.sizes.hmc, freedom
     )
     state, shift_rate, turnover, signal, is_full = _move_pulses(
         keys[2], model, state, tuning, likelihood, stand_in, root
     )
-    state = _move_hyperparameters(keys[3], model, state)
+    moved = _move_hyperparameters(keys[3], model, state)
+    state = jax.tree.map(lambda old, new: jnp.where(hold_parameters, old, new), state, moved)
     return state, SweepInfo(Steps(transport_rates, hmc_rate, shift_rate), turnover, signal, is_full)

@@ -1,0 +1,3 @@
+from jaxhormone.cli.main import app
+
+app(prog_name="jaxhormone")

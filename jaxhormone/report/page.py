@@ -1,0 +1,82 @@
+"""The report: one HTML file that needs no network."""
+
+import base64
+import io
+import os
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from PIL import Image
+
+from jaxhormone.report import tables
+from jaxhormone.report.figures import subject_figure
+from jaxhormone.results.fit import Fit
+
+HEADLINE = (
+    "pulse_count",
+    "half_life",
+    "baseline",
+    "pulse_mass",
+    "pulse_interval",
+    "pulsatile_fraction",
+)
+SUSPECT_P = 0.01
+
+
+def _png(figure: Figure) -> str:
+    """With a palette, at a third of the size."""
+    canvas, buffer = FigureCanvasAgg(figure), io.BytesIO()
+    canvas.draw()
+    image = Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba()).convert("RGB")
+    image.quantize(256, Image.Quantize.FASTOCTREE).save(buffer, "png")
+    return base64.b64encode(buffer.getvalue()).decode()
+
+
+def _cautions(fit: Fit, name: str) -> list[str]:
+    """What a reader should know about a subject, although its chains may have converged."""
+    checks = fit.posterior["checks"].to_dataset().sel(subject=name)
+    empty = float((fit.posterior["posterior"]["pulse_count"].sel(subject=name) == 0).mean())
+    cautions = []
+    if empty > 0.1:
+        cautions.append(
+            f"The probability of no pulses at all is {empty:.0%}, so half-life, width and basal "
+            "secretion lean on the prior."
+        )
+    if not SUSPECT_P < checks["chi_square_p"] < 1 - SUSPECT_P:
+        cautions.append("The scatter is not what the model predicts (χ² check).")
+    if checks["autocorrelation_p"] < SUSPECT_P:
+        cautions.append(
+            "The residuals run in streaks: the model misses something, such as a drifting baseline."
+        )
+    return cautions
+
+
+def _subject(fit: Fit, name: str) -> dict[str, Any]:
+    subject = {"name": name, **fit.run["subjects"][name], "cautions": []}
+    if subject["status"] != "failed":
+        subject["figure"] = _png(subject_figure(fit, name))
+        subject["cautions"] = _cautions(fit, name)
+        subject["pulses"] = fit.pulses[fit.pulses["subject"] == name].to_dict("records")
+    return subject
+
+
+def write_report(fit: Fit, path: str | os.PathLike) -> None:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("jaxhormone.report", "."),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["number"] = tables.number
+    page = environment.get_template("report.html.jinja").render(
+        run=fit.run,
+        subjects=[_subject(fit, name) for name in fit.run["subjects"]],
+        estimates=tables.estimates(fit),
+        labels=tables.LABELS,
+        headline=HEADLINE,
+        problems=fit.problems,
+    )
+    Path(path).write_text(page, encoding="utf-8")

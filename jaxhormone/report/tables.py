@@ -1,0 +1,59 @@
+"""Estimates as people read them."""
+
+import math
+from typing import Any, NamedTuple
+
+from jaxhormone.results.fit import Fit
+
+LABELS = {
+    "pulse_count": "Pulses",
+    "half_life": "Half-life",
+    "baseline": "Baseline",
+    "pulse_mass": "Mean pulse mass",
+    "pulse_width": "Pulse width (SD)",
+    "error_sd": "Error SD",
+    "pulse_frequency": "Pulse frequency",
+    "pulse_interval": "Mean interval",
+    "pulsatile_secretion": "Pulsatile secretion",
+    "basal_secretion": "Basal secretion",
+    "pulsatile_fraction": "Pulsatile fraction",
+}
+
+
+def number(value: float) -> str:
+    """Three significant digits, without an exponent where that is short."""
+    if math.isnan(value):
+        return "–"
+    if value and not 1e-4 <= abs(value) < 1e7:
+        return f"{value:.2e}"
+    return f"{value:.{max(0, 2 - math.floor(math.log10(abs(value))))}f}" if value else "0"
+
+
+class Estimate(NamedTuple):
+    mean: str
+    interval: str
+    unit: str
+    ess_bulk: float
+    r_hat: float
+
+    def __str__(self) -> str:
+        return f"{self.mean} ({self.interval})" if self.interval else self.mean
+
+
+def _estimate(row: dict[Any, Any]) -> Estimate:
+    mean, lower, upper = row["mean"], row["lower"], row["upper"]
+    if math.isnan(mean):
+        texts = "–", ""
+    elif row["quantity"] == "pulse_count":
+        texts = f"{mean:.1f}", f"{lower:.0f}–{upper:.0f}"
+    else:
+        texts = number(mean), f"{number(lower)}–{number(upper)}"
+    return Estimate(*texts, row["unit"], row["ess_bulk"], row["r_hat"])
+
+
+def estimates(fit: Fit) -> dict[str, dict[str, Estimate]]:
+    """By subject and quantity."""
+    table: dict[str, dict[str, Estimate]] = {}
+    for row in fit.summary.to_dict("records"):
+        table.setdefault(row["subject"], {})[row["quantity"]] = _estimate(row)
+    return table

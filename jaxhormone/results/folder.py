@@ -1,0 +1,117 @@
+"""A fit on disk. The folder appears whole or not at all, and replaces another only when asked."""
+
+import json
+import os
+import re
+import secrets
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+import xarray as xr
+
+from jaxhormone.errors import InputError
+from jaxhormone.results.fit import FORMAT_VERSION, Fit
+
+FILES = ("summary.csv", "pulses.csv", "posterior.nc", "run.json", "report.html")
+TEXT_COLUMNS = ("subject", "hormone", "quantity", "unit", "status")
+_LITTER = (".DS_Store", "Thumbs.db", "desktop.ini")
+# A spreadsheet would run these as formulas. A leading apostrophe is doubled, so reading undoes it.
+_FORMULA = re.compile(r"^(?=[=+\-@\t\r'])")
+
+
+def check_destination(path: Path, overwrite: bool) -> None:
+    """Refuse now what `staged` would have to refuse after the work is done."""
+    try:
+        path = path.resolve()
+        existing = next(folder for folder in (path, *path.parents) if folder.exists())
+        if not existing.is_dir():
+            raise InputError(f"{existing} is a file. Give --out a folder.")
+        if existing == path:
+            _check_replaceable(path, overwrite)
+        tempfile.TemporaryFile(dir=path.parent if existing == path else existing).close()
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}. Change --out.") from error
+
+
+def _check_replaceable(path: Path, overwrite: bool) -> None:
+    names = {entry.name for entry in path.iterdir()} - set(_LITTER)
+    foreign = sorted(names - set(FILES) if "run.json" in names else names)
+    if foreign:
+        raise InputError(
+            f"{path} holds {foreign[0]}, which is not a fit's. Give --out a new folder."
+        )
+    if names and not overwrite:
+        raise InputError(f"{path} holds a fit. Give --out a new folder, or add --overwrite.")
+    if path == Path.cwd() or os.path.ismount(path):
+        raise InputError(f"{path} cannot be replaced while in use. Give --out a folder inside it.")
+
+
+@contextmanager
+def staged(path: Path, overwrite: bool) -> Iterator[Path]:
+    """A folder to fill, which becomes `path` if the block succeeds."""
+    path, token = path.resolve(), secrets.token_hex(4)
+    staging, old = (path.with_name(f"{path.name}.{kind}-{token}") for kind in ("new", "old"))
+    staging.mkdir(parents=True)
+    try:
+        yield staging
+    except BaseException:
+        shutil.rmtree(staging, ignore_errors=True)
+        raise
+    try:
+        check_destination(path, overwrite)
+    except InputError as error:
+        raise InputError(f"{error} This fit was kept as {staging}.") from error
+    if path.exists():
+        path.rename(old)
+    staging.rename(path)
+    shutil.rmtree(old, ignore_errors=True)
+
+
+def write_table(table: pd.DataFrame, path: Path) -> None:
+    text = table.columns.intersection(TEXT_COLUMNS)
+    safe = table.assign(**{name: table[name].map(lambda x: _FORMULA.sub("'", x)) for name in text})
+    safe.to_csv(path, index=False)
+
+
+def _read_table(path: Path) -> pd.DataFrame:
+    text = dict.fromkeys(TEXT_COLUMNS, lambda cell: cell.removeprefix("'"))
+    return pd.read_csv(path, converters=text, float_precision="round_trip")
+
+
+def write_record(fit: Fit, folder: Path) -> None:
+    text = json.dumps(fit.run, indent=2, ensure_ascii=False)
+    (folder / "run.json").write_text(text + "\n", encoding="utf-8")
+
+
+def write(fit: Fit, folder: Path) -> None:
+    """All but the report."""
+    write_table(fit.summary, folder / "summary.csv")
+    write_table(fit.pulses, folder / "pulses.csv")
+    # Most of the bursts' arrays is padding.
+    encoding = {
+        node.path: {name: {"zlib": True, "complevel": 1} for name in node.data_vars}
+        for node in fit.posterior.children.values()
+    }
+    fit.posterior.to_netcdf(folder / "posterior.nc", engine="h5netcdf", encoding=encoding)
+    write_record(fit, folder)
+
+
+def load(path: str | os.PathLike) -> Fit:
+    """Read back the fit in a folder."""
+    folder = Path(path)
+    try:
+        run = json.loads((folder / "run.json").read_text(encoding="utf-8"))
+        is_newer = run["format_version"] > FORMAT_VERSION
+        if not is_newer:
+            with xr.open_datatree(folder / "posterior.nc", engine="h5netcdf") as tree:
+                tables = _read_table(folder / "summary.csv"), _read_table(folder / "pulses.csv")
+                return Fit(*tables, tree.load(), run)
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(
+            f"{folder} is not a whole fit ({error}). Give the folder that --out named."
+        ) from error
+    raise InputError(f"{folder} was saved by a later version. Upgrade jaxhormone to open it.")
