@@ -1,4 +1,4 @@
-"""Arguments and exit codes: 0 for done, 2 for input not understood, 3 for subjects with problems."""
+"""Arguments and exit codes: 0 is done, 2 is input not understood, 3 is subjects with problems."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -29,7 +29,7 @@ class Points(NamedTuple):
     """The first `count` slots hold increasing times; the rest hold any finite numbers."""
 
     times: Float[Array, " slots"]
-    count: Int[Array, ""]
+    count: Int[Array, ""]  # type: ignore[assignment]  # It hides `tuple.count`.
 
     @property
     def active(self) -> Bool[Array, " slots"]:
@@ -92,7 +92,9 @@ class Renewal(NamedTuple):
     ) -> Points:
         mean, spread = parameters["interval"], parameters["irregularity"]
         interval_key, phase_key = jax.random.split(key)
-        intervals = mean * jnp.exp(spread * jax.random.normal(interval_key, slots) - spread**2 / 2)
+        intervals = mean * jnp.exp(
+            spread * jax.random.normal(interval_key, (slots,)) - spread**2 / 2
+        )
         # The window opens at a uniform point of an interval, which is picked by its length.
         first = intervals[0] * jnp.exp(spread**2) * jax.random.uniform(phase_key)
         times = window.start + jnp.cumsum(intervals.at[0].set(first))
@@ -158,7 +160,9 @@ class Strauss(NamedTuple):
 
         def attempt(key: PRNGKeyArray) -> tuple[PRNGKeyArray, Points, Array]:
             key, gap_key, accept_key = jax.random.split(key, 3)
-            times = window.start + self.interval * jax.random.exponential(gap_key, slots).cumsum()
+            times = (
+                window.start + self.interval * jax.random.exponential(gap_key, (slots,)).cumsum()
+            )
             points = Points(jnp.minimum(times, window.end), jnp.sum(times < window.end))
             return key, points, -jax.random.exponential(accept_key) < self._log_penalty(points)
 

@@ -5,12 +5,12 @@ import hashlib
 import io
 import re
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from zipfile import BadZipFile
 
 import charset_normalizer
-import numpy as np
 import pandas as pd
 
 from jaxhormone.errors import InputError
@@ -66,11 +66,11 @@ def _separator(lines: list[str]) -> str:
     return rivals[0]
 
 
-def _text(cell: object) -> str:
-    if cell is None or pd.isna(cell):  # type: ignore[call-overload]
+def _text(cell: Any) -> str:
+    if cell is None or pd.isna(cell):
         return ""
-    if isinstance(cell, pd.Timedelta | np.timedelta64) or hasattr(cell, "total_seconds"):
-        minutes, seconds = divmod(pd.Timedelta(cell).total_seconds(), 60)  # type: ignore[arg-type]
+    if isinstance(cell, timedelta):
+        minutes, seconds = divmod(cell.total_seconds(), 60)
         return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:06.3f}"
     if isinstance(cell, float) and cell.is_integer():
         return f"{cell:.0f}"

@@ -14,7 +14,8 @@ _TIME = re.compile(
     r"((sampl(e|ing)|elapsed|clock|date) ?)?(times?( ?(point|stamp)s?)?|t|elapsed|clock)"
 )
 _SUBJECT = re.compile(
-    r"id|(subject|subj|patient|participant|animal|person|volunteer|individual|series)( ?(id|no|number|code|name))?"
+    r"id|(subject|subj|patient|participant|animal|person|volunteer|individual|series)"
+    r"( ?(id|no|number|code|name))?"
 )
 _COUNTER = re.compile(
     r"(sample|obs|observation|tube|row)( ?(id|no|nr|number|#))?|no|nr|n|#|index|unnamed 0"
@@ -32,7 +33,7 @@ class Column(NamedTuple):
 
 
 class Layout(NamedTuple):
-    """`body` holds text, indexed by line. `others` are neither `candidates` for values nor known."""
+    """`body` holds text, indexed by line. `candidates` may hold values, and `others` do not."""
 
     body: pd.DataFrame
     time: Column
@@ -89,7 +90,7 @@ def _table(grid: Grid) -> tuple[list[Column], pd.DataFrame]:
         if not any(map(times.is_time, grid.rows[i].cells))
         and sum(map(bool, grid.rows[i].cells)) >= max(2, filled - 1)
     ]
-    header_at = (above or wide or [None])[-1]
+    header_at = max(above or wide, default=None)
     if header_at is None:
         # Rows above the first value may be samples that are missing.
         while start and any(map(times.is_time, grid.rows[start - 1].cells)):
@@ -97,8 +98,9 @@ def _table(grid: Grid) -> tuple[list[Column], pd.DataFrame]:
     header = [] if header_at is None else grid.rows[header_at].cells
     rows = grid.rows[start if header_at is None else header_at + 1 :]
     rows = [row for row in rows if row.cells != header]
-    body = pd.DataFrame([row.cells for row in rows], [row.line for row in rows], dtype=object)
-    body = body.reindex(columns=range(max(len(header), body.shape[1]))).fillna("")
+    width = max([len(header), *(len(row.cells) for row in rows)])
+    padded = [row.cells + [""] * (width - len(row.cells)) for row in rows]
+    body = pd.DataFrame(padded, [row.line for row in rows], range(width), dtype=object)
     if grid.separator == " " and (body.to_numpy() == "").any():
         line = body.index[(body == "").any(axis=1)][0]
         raise InputError(

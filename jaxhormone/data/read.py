@@ -13,7 +13,7 @@ import pandas as pd
 
 from jaxhormone.data import cells, grid, layout, times
 from jaxhormone.data.layout import Column, Layout
-from jaxhormone.data.series import Series
+from jaxhormone.data.series import SPELLING, Series
 from jaxhormone.errors import InputError
 
 Source = str | os.PathLike | pd.DataFrame | np.ndarray | Series
@@ -109,10 +109,8 @@ def _check_repeats(table: Layout, keys: pd.DataFrame, used: list[Column], place:
         labels = table.body.loc[keys.index, column.position]
         tells_apart = keys.assign(label=labels).duplicated().sum() < repeated.sum() / 2
         # Another hormone's values tell replicates apart too, but take far more levels.
-        is_factor = (
-            _OCCASION.fullmatch(column.key)
-            or (6 * labels.nunique() <= len(labels)
-            and not labels.str.contains(r"\d[.,]\d").any())
+        is_factor = _OCCASION.fullmatch(column.key) or (
+            6 * labels.nunique() <= len(labels) and not labels.str.contains(r"\d[.,]\d").any()
         )
         if tells_apart and is_factor and not _REPLICATE.fullmatch(column.key):
             raise InputError(
@@ -134,8 +132,8 @@ def _values(texts: pd.Series, column: Column, decimal: str, place: str) -> np.nd
         parsed[text] = cells.parse(text, decimal)
         if parsed[text] is None:
             raise InputError(
-                f"{place}, line {line}, column {column.label}: {text[:40]!r} is not a number. Leave "
-                "a missing sample empty, and write one below the assay's limit as, say, <0.5."
+                f"{place}, line {line}, column {column.label}: {text[:40]!r} is not a number. "
+                + SPELLING
             )
     return np.array([parsed[text] for text in texts], float).reshape(-1, 2)
 
@@ -189,7 +187,7 @@ def read(data: Data, options: Options, known: Known) -> Cohort:
         isinstance(data, tuple)
         and len(data) == 2
         and not isinstance(data[0], pd.DataFrame)
-        and np.ndim(data[0]) == 1
+        and np.ndim(data[0]) == 1  # type: ignore[arg-type]
     ):
         if len(data[0]) != len(data[1]):  # type: ignore[arg-type]
             raise InputError("Give as many values as times, with NaN for a missing one.")

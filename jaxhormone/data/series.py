@@ -8,6 +8,7 @@ from jaxhormone.errors import InputError
 
 FEWEST_TIMES = 6
 MOST_SAMPLES = 3000
+SPELLING = "Leave a missing sample empty, and write one below the assay's limit as, say, <0.5."
 
 
 @dataclass(frozen=True)
@@ -70,10 +71,7 @@ class Series:
         impossible = (self.values < 0) | np.isinf(self.values)
         if impossible.any():
             first = np.argmax(impossible)
-            return (
-                f"its value at {self.times[first]:g} min is {self.values[first]:g}. Leave a missing "
-                "sample empty, and write one below the assay's limit as, say, <0.5."
-            )
+            return f"its value at {self.times[first]:g} min is {self.values[first]:g}. {SPELLING}"
         if not self.values.any():
             return "all its values are below an unknown limit. Give it with --detection-limit."
         return ""

@@ -4,7 +4,6 @@ import threading
 import time
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from typing import Any
 
 import jax
@@ -24,23 +23,6 @@ OPTIONS: dict[str, Any] = {
 _programs: dict[Hashable, jax.stages.Compiled] = {}
 _lock = threading.Lock()
 _seconds = 0.0
-
-
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class Packed:
-    """A pytree flattened once. Flattening NumPyro distributions for every call is slow."""
-
-    leaves: list[jax.Array]
-    structure: jax.tree_util.PyTreeDef = field(metadata={"static": True})
-
-    @classmethod
-    def of(cls, tree: PyTree) -> "Packed":
-        leaves, structure = jax.tree.flatten(tree)
-        return cls(jax.device_put(leaves, jax.devices("cpu")[0]), structure)
-
-    def unpack(self) -> PyTree:
-        return jax.tree.unflatten(self.structure, self.leaves)
 
 
 def enable_compilation_cache() -> None:

@@ -16,7 +16,7 @@ class Sampler(NamedTuple):
     """Pure JAX functions for one chain of one subject.
 
     - `init(key, data, capacity)` gives a chain. Padding its arrays with zeros to the shapes of a
-      larger capacity must give an equivalent chain.
+      larger capacity must give an equivalent chain, and so must cutting such zeros off.
     - `step(key, data, chain, iteration, tuned)` gives the next, and whether capacity held it back.
       `tuned` counts the sweeps of the current warm-up, and is negative outside one.
     - `record(chain)` gives the draw to keep.
@@ -87,6 +87,15 @@ class Outcome(NamedTuple):
     sweeps: int = 0
     capacity: int = 0
     seconds: float = 0.0
+
+
+class Run(NamedTuple):
+    """Both times are on the wall clock, and do not overlap."""
+
+    outcomes: list[Outcome]
+    cores: int
+    compile_seconds: float
+    sample_seconds: float
 
 
 class Progress(NamedTuple):

@@ -5,24 +5,14 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from typing import NamedTuple
 
 import joblib
 import scipy.linalg  # noqa: F401  # Loads the BLAS that JAX calls, so that it can be limited.
 from threadpoolctl import threadpool_limits
 
 from jaxhormone.engine import compiler
-from jaxhormone.engine.protocol import Job, Outcome, Progress, Sampler, Settings
-from jaxhormone.engine.subject import CapacityError, run_subject
-
-
-class Run(NamedTuple):
-    """Both times are on the wall clock, and do not overlap."""
-
-    outcomes: list[Outcome]
-    cores: int
-    compile_seconds: float
-    sample_seconds: float
+from jaxhormone.engine.protocol import Job, Outcome, Progress, Run, Sampler, Settings
+from jaxhormone.engine.subject import SubjectError, run_subject
 
 
 def run(
@@ -33,7 +23,8 @@ def run(
 ) -> Run:
     """A core runs one chain at a time, which on a CPU is faster than vectorising over chains."""
     count = settings.cores or joblib.cpu_count()
-    stop, finished = threading.Event(), []
+    stop = threading.Event()
+    finished: list[Outcome] = []
 
     def report(ess: float | None = None) -> None:
         if progress:
@@ -44,7 +35,7 @@ def run(
             outcome = run_subject(sampler, job, settings, cores, stop, report)
         except CancelledError:
             raise
-        except CapacityError as error:
+        except SubjectError as error:
             outcome = Outcome("failed", f"{error}.")
         except Exception as error:
             logging.getLogger(__name__).debug("A subject failed", exc_info=True)

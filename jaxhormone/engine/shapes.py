@@ -17,16 +17,16 @@ def round_up(size: int, smallest: int) -> int:
     return multiple * smallest
 
 
-def pad_to(array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    return (
-        np.pad(array, [(0, want - have) for want, have in zip(shape, array.shape, strict=True)])
-        if shape
-        else array
-    )
+def resize(array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Cut each axis, or pad it with zeros."""
+    resized = np.zeros(shape, array.dtype)
+    common = tuple(map(slice, np.minimum(shape, array.shape)))
+    resized[common] = array[common]
+    return resized
 
 
 def pad_series(series: PyTree) -> PyTree:
-    return jax.tree.map(lambda x: pad_to(x, (round_up(len(x), 64), *x.shape[1:])), series)
+    return jax.tree.map(lambda x: resize(x, (round_up(len(x), 64), *x.shape[1:])), series)
 
 
 def single_precision(tree: PyTree) -> PyTree:

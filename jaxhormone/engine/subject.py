@@ -13,8 +13,8 @@ import numpy as np
 from jaxtyping import Array
 
 from jaxhormone.engine import compiler, shapes
-from jaxhormone.engine.compiler import Packed
 from jaxhormone.engine.diagnostics import diagnose, shortfall
+from jaxhormone.engine.packing import Packed
 from jaxhormone.engine.protocol import Job, Outcome, PyTree, Sampler, Settings
 
 CHUNK = 50
@@ -29,8 +29,8 @@ KEPT_DRAWS = 500
 SMALLEST_CAPACITY, LARGEST_CAPACITY = 32, 1024
 
 
-class CapacityError(RuntimeError):
-    pass
+class SubjectError(RuntimeError):
+    """The subject cannot be sampled. The message says why, and what to do."""
 
 
 def _key(seed: Array) -> Array:
@@ -73,7 +73,7 @@ def _join(chunks: list[PyTree], axis: int) -> PyTree:
 
     def join(*parts: np.ndarray) -> np.ndarray:
         trailing = parts[-1].shape[axis + 1 :]
-        padded = [shapes.pad_to(x, x.shape[: axis + 1] + trailing) for x in parts]
+        padded = [shapes.resize(x, x.shape[: axis + 1] + trailing) for x in parts]
         return np.concatenate(padded, axis)
 
     return jax.tree.map(join, *chunks)
@@ -90,11 +90,12 @@ class _Chains:
         self.packed = Packed.of(self.data)
         self.seeds = _seeds(job, settings)
         self.sweeps, self.seconds = 0, 0.0
+        self.usual_capacity = job.capacity
         self.states = self._fresh(job.capacity)
 
     def _fresh(self, capacity: int) -> list[PyTree]:
         if capacity > LARGEST_CAPACITY:
-            raise CapacityError(
+            raise SubjectError(
                 f"it needs room for more than {LARGEST_CAPACITY:,} pulses. "
                 "Check the time unit, or cut the record into shorter ones"
             )
@@ -104,9 +105,17 @@ class _Chains:
         )
         return [start(seed, self.packed) for seed in self.seeds[:, 0]]
 
-    def _grow(self) -> None:
-        larger = self._fresh(self.capacity + 1)
-        self.states = jax.tree.map(lambda x, y: shapes.pad_to(x, y.shape), self.states, larger)
+    def _resize(self, capacity: int) -> None:
+        """Unless that would cut off something other than zeros."""
+        previous = self.capacity
+        states = jax.tree.map(
+            lambda x, like: shapes.resize(x, like.shape), self.states, self._fresh(capacity)
+        )
+        pairs = zip(jax.tree.leaves(self.states), jax.tree.leaves(states), strict=True)
+        if all(np.count_nonzero(old) == np.count_nonzero(new) for old, new in pairs):
+            self.states = states
+        else:
+            self.capacity = previous
 
     def _chunk(self, thin: int, warmup_start: int = -1) -> PyTree:
         """A chunk in which the capacity held any chain back is thrown away and run again."""
@@ -120,17 +129,21 @@ class _Chains:
             runs = list(self.cores.map(_timed, [advance] * len(arguments), arguments))
             self.seconds += sum(seconds for _, seconds in runs)
             states, draws, is_full = zip(*(result for result, _ in runs), strict=True)
+            if not all(np.isfinite(x).all() for x in jax.tree.leaves(draws)):
+                raise SubjectError("its draws are not finite. Check its values for slips of unit")
             if not any(is_full):
                 self.states = list(states)
                 self.sweeps += CHUNK * thin
                 return jax.tree.map(lambda *chains: np.stack(chains), *draws)
-            self._grow()
+            self._resize(self.capacity + 1)
         raise CancelledError
 
     def warm_up(self, sweeps: int) -> None:
         start = self.sweeps
         while self.sweeps < start + sweeps:
             self._chunk(1, warmup_start=start)
+        # Room that the chains needed only on their way in would slow every later sweep.
+        self._resize(self.usual_capacity)
 
     def sample(self, draws: int, thin: int = 1) -> PyTree:
         """At least `draws` more per chain, `thin` sweeps apart."""

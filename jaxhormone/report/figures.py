@@ -75,7 +75,7 @@ def plot_discrepancy(fit: Fit, subject: str, axes: Axes) -> Axes:
 
 
 def plot_trace(fit: Fit, subject: str, axes: Axes, quantity: str = "half_life") -> Axes:
-    draws = fit.posterior["posterior"][quantity].sel(subject=subject).values
+    draws = _group(fit, "posterior", subject)[quantity]
     for index, chain in enumerate(draws):
         axes.plot(chain, color=CHAINS[index % len(CHAINS)], linewidth=0.4, alpha=0.7)
     axes.set(xlabel="Draw", ylabel=quantity.replace("_", " ").capitalize())
@@ -84,7 +84,7 @@ def plot_trace(fit: Fit, subject: str, axes: Axes, quantity: str = "half_life") 
 
 def plot_count(fit: Fit, subject: str, axes: Axes) -> Axes:
     """The posterior of the pulse count, with a mark for each chain's own estimate."""
-    draws = fit.posterior["posterior"]["pulse_count"].sel(subject=subject).values
+    draws = _group(fit, "posterior", subject)["pulse_count"]
     counts = np.arange(max(0, draws.min() - 1), draws.max() + 2)
     shares = (draws[..., None] == counts).mean(axis=1)
     axes.stairs(

@@ -5,22 +5,31 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from jaxhormone.engine.protocol import Outcome, Run, Settings
 from jaxhormone.errors import InputError
 from jaxhormone.results.fit import FORMAT_VERSION, Fit
 from jaxhormone.results.summary import summarise
 
-if TYPE_CHECKING:
-    from jaxhormone.engine.protocol import Outcome, Settings
-    from jaxhormone.engine.runner import Run
-
 PACKAGES = ("jaxhormone", "jax", "jaxlib", "blackjax", "numpyro", "numpy", "arviz-stats")
-SUMMARY_COLUMNS = ["subject", "hormone", "quantity", "unit", "mean", "sd", "lower", "upper", "ess_bulk", "r_hat", "status"]
+SUMMARY_COLUMNS = [
+    "subject",
+    "hormone",
+    "quantity",
+    "unit",
+    "mean",
+    "sd",
+    "lower",
+    "upper",
+    "ess_bulk",
+    "r_hat",
+    "status",
+]
 
 
 class SubjectResult(NamedTuple):
@@ -39,7 +48,7 @@ class Subject(NamedTuple):
     units: Mapping[str, str]
     observed: xr.Dataset
     facts: Mapping[str, Any]
-    outcome: "Outcome"
+    outcome: Outcome
 
 
 def _stack(subjects: Sequence[Subject], parts: Sequence[xr.Dataset | None]) -> xr.Dataset:
@@ -51,7 +60,7 @@ def _stack(subjects: Sequence[Subject], parts: Sequence[xr.Dataset | None]) -> x
         shape = np.max([array.shape for array in arrays.values()], axis=0).astype(int)
         values = np.full((len(parts), *shape), np.nan, first.dtype)
         for index, array in arrays.items():
-            values[(index, *map(slice, array.shape))] = array
+            values[index, ...][tuple(map(slice, array.shape))] = array
         stacked[name] = ("subject", *first.dims), values
     dataset = xr.Dataset(stacked, {"subject": [subject.name for subject in subjects]})
     drawn = [name for name in ("chain", "draw") if name in dataset.dims]
@@ -79,7 +88,11 @@ def _summary(subjects: Sequence[Subject]) -> pd.DataFrame:
     for subject in subjects:
         outcome = subject.outcome
         for name, unit in subject.units.items():
-            row = {"subject": subject.name, "hormone": subject.hormone, "quantity": name}
+            row: dict[str, Any] = {
+                "subject": subject.name,
+                "hormone": subject.hormone,
+                "quantity": name,
+            }
             if outcome.result:
                 row |= summarise(outcome.result.quantities[name])
                 row |= outcome.diagnostics[name]._asdict()
@@ -100,9 +113,9 @@ def _pulses(subjects: Sequence[Subject]) -> pd.DataFrame:
 def assemble(
     model: str,
     subjects: Sequence[Subject],
-    settings: "Settings",
+    settings: Settings,
     options: Mapping[str, Any],
-    run: "Run",
+    run: Run,
     start: float,
 ) -> Fit:
     """`start` is when the work began, on `time.perf_counter`."""

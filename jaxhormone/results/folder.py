@@ -72,7 +72,7 @@ def staged(path: Path, overwrite: bool) -> Iterator[Path]:
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
-    text = table.columns.intersection(TEXT_COLUMNS)
+    text = table.columns.intersection(list(TEXT_COLUMNS))
     safe = table.assign(**{name: table[name].map(lambda x: _FORMULA.sub("'", x)) for name in text})
     safe.to_csv(path, index=False)
 

@@ -26,7 +26,7 @@ SPARE_SLOTS = 2
 class Target(NamedTuple):
     """`logdensity_fn` takes the points, the coefficients (fixed terms first) and their signal.
 
-    `likelihood` and `prior`, that of one point's coefficient, are the surrogate's factors.
+    `likelihood` and `prior` are the surrogate's factors. All slots must share one prior factor.
     """
 
     response_fn: Callable[[Float[Array, " width"]], Float[Array, "width samples"]]
@@ -102,6 +102,11 @@ def _refit(
     The j-th new point inherits the score of the j-th old one. A score with no such partner is
     drawn from, or given back to, a standard normal.
     """
+
+    def precision_times(vector: Array) -> Array:
+        signal = vector @ basis
+        return basis @ (signal * target.likelihood.precision) + target.prior.precision * vector
+
     regression, log_ratio = state.regression, jnp.zeros_like(state.logdensity)
     passed = {}
     for j in reversed(range(curves.shape[0])):
@@ -113,10 +118,12 @@ def _refit(
         term, is_added = state.terms[-1 - j], j < jump.added
         overlaps = basis @ (curve * target.likelihood.precision)
         own = Gaussian(
-            overlaps[term] + target.prior.precision,
-            jnp.sum(curve * target.likelihood.shift) + target.prior.shift,
+            overlaps[term] + target.prior.precision[-1],
+            jnp.sum(curve * target.likelihood.shift) + target.prior.shift[-1],
         )
-        regression, log_jacobian = regression.add(term, is_added, passed[j], overlaps, own)
+        regression, log_jacobian = regression.add(
+            term, is_added, passed[j], overlaps, own, precision_times
+        )
         log_normal = -0.5 * (passed[j] ** 2 + math.log(2 * math.pi))
         unpartnered = (j < jump.removed).astype(log_normal.dtype) - is_added
         log_ratio += log_jacobian + unpartnered * log_normal
@@ -133,9 +140,9 @@ def build_kernel(
     ) -> tuple[BirthDeathState, BirthDeathInfo]:
         def move(state: BirthDeathState, noise: Array) -> tuple[BirthDeathState, BirthDeathInfo]:
             jump = proposal(noise[:UNIFORMS], state.points, tuning)
-            curves, basis = target.response_fn(jump.times), state.basis
+            curves, basis = target.response_fn(jnp.clip(jump.times, *tuning.window)), state.basis
             for j, curve in enumerate(curves):
-                # A free term's row is never read, so a rejection need not restore it.
+                # A free term's row is only multiplied by zero, so a rejection need not restore it.
                 basis = basis.at[state.terms[-1 - j]].set(curve)
             regression, log_ratio = _refit(state, basis, curves, jump, noise[-SPARE_SLOTS:], target)
             points, terms = _splice(state.points, state.terms, jump)

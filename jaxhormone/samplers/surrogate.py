@@ -4,6 +4,7 @@ The signal is `coefficients @ basis`. The stand-in only shapes proposals: every 
 rejects on the exact density. It must not depend on the coefficients.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -19,7 +20,7 @@ class Gaussian(NamedTuple):
 
 
 class Surrogate(NamedTuple):
-    """A normal of precision `factor @ factor.T`. An inactive term has mean zero and stands apart."""
+    """A normal of precision `factor @ factor.T`. Inactive terms are standard normal."""
 
     basis: Float[Array, "terms samples"]
     whitened_mean: Float[Array, " terms"]
@@ -37,7 +38,7 @@ class Surrogate(NamedTuple):
         return solve_triangular(self.factor, whitened + self.whitened_mean, lower=True, trans="T")
 
     def covariance_root(self) -> Float[Array, "terms terms"]:
-        """The matrix S for which `unwhiten(z) = (whitened_mean + z) @ S`, and the covariance is SᵀS."""
+        """S, for which `unwhiten(z) = (whitened_mean + z) @ S` and the covariance is SᵀS."""
         identity = jnp.eye(self.factor.shape[0], dtype=self.factor.dtype)
         return solve_triangular(self.factor, identity, lower=True)
 
@@ -90,9 +91,12 @@ class Regression(NamedTuple):
         score: Scalar,
         overlaps: Float[Array, " terms"],
         own: Gaussian,
+        precision_times: Callable[[Array], Array],
     ) -> tuple["Regression", Scalar]:
         """`overlaps` is the term's row of the precision matrix; `own` its diagonal and shift."""
-        explained = jnp.sum(self.covariance * overlaps[:, None], axis=0)
+        explained = overlaps @ self.covariance
+        # One refinement. Without it, rounding errors compound when terms are nearly collinear.
+        explained += (overlaps - precision_times(explained)) @ self.covariance
         precision = jnp.where(enabled, own.precision - jnp.sum(overlaps * explained), 1)
         mean = (own.shift - jnp.sum(overlaps * self.mean)) / precision
         slope = jnp.where(enabled, (jnp.arange(overlaps.shape[0]) == term) - explained, 0)

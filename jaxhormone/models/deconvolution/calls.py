@@ -9,18 +9,27 @@ from jaxhormone.models.deconvolution.quantities import Pulses
 from jaxhormone.results.summary import interval
 
 THRESHOLD = 0.5
-COLUMNS = ["time", "time_lower", "time_upper", "probability", "mass", "mass_lower", "mass_upper", "edge"]
+COLUMNS = [
+    "time",
+    "time_lower",
+    "time_upper",
+    "probability",
+    "mass",
+    "mass_lower",
+    "mass_upper",
+    "edge",
+]
+
+
+def _usual_interval(pulses: Pulses) -> float:
+    intervals = np.diff(pulses.times, axis=-1)
+    intervals = intervals[~np.isnan(intervals)]
+    return float(np.median(intervals)) if intervals.size else np.inf
 
 
 def reach(series: Series, pulses: Pulses) -> float:
-    """How far a draw's pulse may lie from a call and still be that pulse.
-
-    A fifth of the usual interval: pulses of unknown phase then reach a probability of 0.4 only.
-    """
-    intervals = np.diff(pulses.times, axis=-1)
-    intervals = intervals[~np.isnan(intervals)]
-    usual = np.median(intervals) if intervals.size else np.inf
-    return float(np.clip(usual / 5, series.spacing, 3 * series.spacing))
+    """How far a draw's pulse may lie from a call and still be that pulse."""
+    return float(np.clip(_usual_interval(pulses) / 5, series.spacing, 3 * series.spacing))
 
 
 def probability(pulses: Pulses, times: np.ndarray, radius: float) -> np.ndarray:
@@ -41,6 +50,8 @@ def call(series: Series, pulses: Pulses) -> pd.DataFrame:
     draws that have one is the probability.
     """
     radius = reach(series, pulses)
+    # Where samples are sparse, some pulse is often within reach by chance alone.
+    threshold = np.clip(2 * radius / _usual_interval(pulses) + 0.1, THRESHOLD, 0.95)
     times, masses = (x.reshape(-1, x.shape[-1]) for x in pulses)
     draws, free = np.arange(len(times)), ~np.isnan(times)
     step = series.spacing / 4
@@ -61,7 +72,7 @@ def call(series: Series, pulses: Pulses) -> pd.DataFrame:
             found = distance[draws, nearest] == distance.min()
         taken = draws[found], nearest[found]
         free[taken] = False
-        if found.mean() >= THRESHOLD:
+        if found.mean() >= threshold:
             lower, upper = interval(times[taken])
             # Its rise or its fall was not seen whole.
             edge = (

@@ -45,7 +45,7 @@ def init(key: PRNGKeyArray, model: Model, terms: int) -> Chain:
     """No pulses yet, and parameters scattered over what the priors and the data's scale allow."""
     samples, priors = model.samples, model.priors
     dtype, bins = samples.times.dtype, samples.times.shape[0]
-    uniforms = iter(jax.random.uniform(key, len(priors.independent) + 2, dtype, 0.15, 0.65))
+    uniforms = iter(jax.random.uniform(key, (len(priors.independent) + 2,), dtype, 0.15, 0.65))
     parameters = {name: _quantile(p, next(uniforms)) for name, p in priors.independent.items()}
     # Most steps between neighbours are noise, and their median is about its SD.
     steps = jnp.where(samples.measured[1:], jnp.abs(jnp.diff(samples.log_values)), jnp.nan)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import partial
 
+import jax
 import numpy as np
 import xarray as xr
 
@@ -35,18 +36,16 @@ def build_model(
     preset, scaled = _preset(series, preset), series.values / quantities.level(series)
     if isinstance(locations, str):
         locations = presets.location_prior(locations, preset, series.duration)
-    samples = Samples(
-        times=series.times - series.times[0],
-        # Rounded, so that another unit gives the same bits and so the same draws.
-        log_values=np.log(scaled).round(6) + 0.0,
-        present=np.ones(len(scaled), bool),
-        censored=series.censored if series.censored.any() else None,
-    )
+    # Rounded, so that another unit gives the same bits and so the same draws.
+    log_values = np.log(scaled).round(6) + 0.0
+    censored = series.censored if series.censored.any() else None
+    columns = series.times - series.times[0], log_values, np.ones(len(scaled), bool), censored
+    samples = Samples(*jax.device_put(columns))
     return Model(
         samples,
         presets.priors(preset, locations, peak=float(scaled.max())),
         presets.window(locations, preset, series.duration),
-        np.float64(series.spacing),
+        jax.device_put(np.float64(series.spacing)),
     )
 
 
@@ -63,7 +62,7 @@ def _finish(series: Series, model: Model, draws: State) -> SubjectResult:
         if name not in ("half_life", "width", "error_sd")
     }
     scalars["initial"] = np.asarray(draws.coefficients)[..., 1] * level
-    latent = {name: (("chain", "draw"), x) for name, x in scalars.items()}
+    latent: dict[str, tuple] = {name: (("chain", "draw"), x) for name, x in scalars.items()}
     latent["burst_time"] = ("chain", "draw", "burst"), bursts.times.astype(np.float32)
     latent["burst_mass"] = ("chain", "draw", "burst"), bursts.masses.astype(np.float32)
     return SubjectResult(

@@ -19,6 +19,8 @@ from jaxhormone.core.locations import LocationPrior, Parameters, Points, Window
 
 FIXED_TERMS = 2
 """The baseline, and what is left at the first sample of pulses before the window."""
+WANDER = 0.05
+"""However precise the assay, a real baseline wanders by about this share, and that is no pulse."""
 
 
 class Priors(NamedTuple):
@@ -126,11 +128,12 @@ class Model(NamedTuple):
         return total
 
     def noise_mass(self, parameters: Parameters) -> Scalar:
-        """The standard error of a lone pulse's mass, judged from the eight samples after it."""
+        """The standard error of a lone pulse's mass, judged from the 16 samples after it."""
         width = parameters["width"]
-        elapsed = width + self.spacing * (jnp.arange(8, dtype=width.dtype) + 0.5)
+        elapsed = width + self.spacing * (jnp.arange(16, dtype=width.dtype) + 0.5)
         rise = gaussian_response(elapsed, decay_rate(parameters["half_life"]), width)
-        return parameters["error_sd"] / jnp.linalg.norm(rise)
+        noise = (parameters["error_sd"] ** 4 + WANDER**4) ** 0.25
+        return noise / jnp.linalg.norm(rise)
 
     def sample_prior(self, key: PRNGKeyArray, slots: int) -> State:
         priors = self.priors
@@ -139,7 +142,7 @@ class Model(NamedTuple):
         ratio = priors.signal_to_noise.sample(next(keys))
         parameters["median_mass"] = ratio * self.noise_mass(parameters)
         pulses = priors.locations.sample(next(keys), slots, self.window, parameters)
-        scatter = parameters["mass_spread"] * jax.random.normal(next(keys), slots)
+        scatter = parameters["mass_spread"] * jax.random.normal(next(keys), (slots,))
         masses = jnp.where(pulses.active, parameters["median_mass"] * jnp.exp(scatter), 0)
         fixed = jnp.stack([priors.baseline.sample(next(keys)), priors.initial.sample(next(keys))])
         return State(parameters, pulses, jnp.concatenate([fixed, masses]))

@@ -51,6 +51,8 @@ def _checks(series: Series, fitted: np.ndarray, error_sd: np.ndarray) -> xr.Data
         log_ndtr(limits) - random.exponential(size=limits.shape)
     )
     residuals = np.stack([observed, random.standard_normal(observed.shape)])
+    # Replicates are sorted by value, which would pass for negative autocorrelation.
+    residuals = residuals[..., np.lexsort((random.random(len(series.times)), series.times))]
     chi_square = (residuals**2).sum(axis=-1)
     autocorrelation = (residuals[..., 1:] * residuals[..., :-1]).sum(axis=-1) / chi_square
     return xr.Dataset(

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
 from numpyro.distributions.transforms import AffineTransform
@@ -61,7 +62,9 @@ def location_prior(name: str, preset: Preset, duration: float) -> LocationPrior:
     # The second component, of intervals far longer than the record, is "this series has no pulses".
     interval = dist.MixtureSameFamily(
         dist.Categorical(np.array([0.75, 0.25])),
-        dist.LogNormal(np.log([preset.interval, 8 * duration]), np.array([preset.spread, 2.0])),
+        dist.LogNormal(
+            np.log([preset.interval, 8 * duration]), np.array([0.75 * preset.spread, 2.0])
+        ),
     )
     return Renewal(interval, irregularity=_stretched(dist.Beta(1.3, 2.5), 0.15, 0.85))
 
@@ -71,7 +74,7 @@ def window(locations: LocationPrior, preset: Preset, duration: float) -> Window:
     margin = 2.5 * preset.width
     # For LH this is the paper's 40 minutes before and 10 after.
     lead = 4 * margin if isinstance(locations, OrderStatistics) else margin
-    return Window(np.float64(-lead), np.float64(duration + margin))
+    return Window(jnp.asarray(-lead, float), jnp.asarray(duration + margin, float))
 
 
 def priors(preset: Preset, locations: LocationPrior, peak: float) -> Priors:
@@ -83,6 +86,6 @@ def priors(preset: Preset, locations: LocationPrior, peak: float) -> Priors:
         baseline=dist.Exponential(1.0),
         initial=dist.Exponential(1 / peak),
         mass_spread=_log_normal(0.45, 0.4),
-        signal_to_noise=_log_normal(8, 1.2, floor=2.5),
+        signal_to_noise=_log_normal(8, 1.2, floor=4),
         locations=locations,
     )

@@ -23,7 +23,7 @@ UNITS = {
 
 
 class Pulses(NamedTuple):
-    """Each draw's pulses in time order along the last axis, padded with NaN, in the data's units."""
+    """Each draw's pulses in time order along the last axis, padded with NaN, in data units."""
 
     times: np.ndarray
     masses: np.ndarray

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 from jaxtyping import Array
@@ -12,7 +13,7 @@ from jaxhormone.core import assay
 from jaxhormone.core.locations import Points
 from jaxhormone.engine import compiler, shapes
 from jaxhormone.errors import InputError
-from jaxhormone.models.deconvolution.model import State, concentration
+from jaxhormone.models.deconvolution.model import FIXED_TERMS, State, concentration
 
 MOST_SUBJECTS = 10_000
 RUN_IN = 600
@@ -64,8 +65,13 @@ class Simulation(NamedTuple):
     parameters: pd.DataFrame
 
 
-def _observe(seed: Array, state: State, times: Array) -> Array:
-    log_mean = jax.numpy.log(concentration(state, times))
+def _observe(
+    seed: Array, parameters: dict[str, Array], centres: Array, coefficients: Array, times: Array
+) -> Array:
+    state = State(
+        parameters, Points(centres, jnp.count_nonzero(coefficients[FIXED_TERMS:])), coefficients
+    )
+    log_mean = jnp.log(concentration(state, times))
     return assay.sample_log_values(jax.random.key(seed), log_mean, state.parameters["error_sd"])
 
 
@@ -97,12 +103,9 @@ def simulate(scenario: str | Scenario = "paper", subjects: int = 10, seed: int =
         centres = _pulse_times(random, scenario)
         masses = scenario.median_mass * random.lognormal(0, scenario.mass_spread, len(centres))
         slots = (shapes.round_up(len(centres), 64),)
-        state = State(
-            truth | {"width": scenario.width},
-            Points(shapes.pad_to(centres, slots), len(centres)),
-            np.append([truth["baseline"], 0], shapes.pad_to(masses, slots)),
-        )
-        arguments = shapes.single_precision((random.integers(2**31), state, times))
+        coefficients = np.append([truth["baseline"], 0], shapes.resize(masses, slots))
+        state = truth | {"width": scenario.width}, shapes.resize(centres, slots), coefficients
+        arguments = shapes.single_precision((random.integers(2**31), *state, times))
         values = np.exp(compiler.prepare(_observe, (), *arguments)(*arguments), dtype=float)
         series.append(pd.DataFrame({"subject": name, "time (min)": times, "lh": values.round(3)}))
         shown = (centres > -60) & (centres < scenario.duration + 60)

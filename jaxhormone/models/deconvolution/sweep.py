@@ -10,20 +10,13 @@ from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray, Scalar
 
 from jaxhormone.core import assay
 from jaxhormone.core.locations import Points
-from jaxhormone.models.deconvolution.model import Model, State, basis, responses
+from jaxhormone.models.deconvolution.model import FIXED_TERMS, Model, State, basis, responses
 from jaxhormone.samplers import birth_death, hmc, jumps, lattice, surrogate, transport
 from jaxhormone.samplers.fusion import fused
 from jaxhormone.samplers.surrogate import Gaussian, Surrogate
 
-TRANSPORTED = ("half_life", "width", "median_mass")
-import os
-
-JUMPS_PER_TERM = tuple(
-    zip(
-        (jumps.birth_or_death, jumps.split_or_merge, jumps.shift),
-        [int(x) / 32 for x in os.environ.get("MV", "48,8,16").split(",")],
-    )
-)
+TRANSPORTED = ("half_life", "width")
+JUMPS_PER_TERM = ((jumps.birth_or_death, 1.0), (jumps.split_or_merge, 0.25), (jumps.shift, 0.75))
 
 
 class Reference(NamedTuple):
@@ -37,9 +30,9 @@ class Reference(NamedTuple):
 class Steps(NamedTuple):
     """One number for each kind of step: its size, or its acceptance rate."""
 
-    transport: Float[Array, " 3"]
-    hmc: Scalar
-    shift: Scalar
+    transport: Float[Array, " 2"] | float
+    hmc: Scalar | float
+    shift: Scalar | float
 
 
 class Tuning(NamedTuple):
@@ -68,21 +61,13 @@ def _likelihood_factors(model: Model, reference: Reference) -> Gaussian:
     return Gaussian(information * jnp.exp(-2 * at), (information + score) * jnp.exp(-at))
 
 
-def _mass_factor(state: State) -> Gaussian:
-    median = state.parameters["median_mass"]
-    precision = (median * state.parameters["mass_spread"]) ** -2
-    return Gaussian(precision, precision * median)
-
-
-def _surrogate(model: Model, state: State, likelihood: Gaussian, reference: Reference) -> Surrogate:
-    # An SD equal to the typical value says nothing, unless the term is pressed against zero.
-    fixed = Gaussian(reference.fixed_terms**-2, 1 / reference.fixed_terms)
-    prior = jax.tree.map(
-        lambda first, each: jnp.concatenate([first, jnp.full_like(state.pulses.times, each)]),
-        fixed,
-        _mass_factor(state),
-    )
-    return surrogate.build(basis(state, model.samples.times), state.active, likelihood, prior)
+def _prior_factors(state: State, reference: Reference) -> Gaussian:
+    median, slots = state.parameters["median_mass"], state.pulses.times
+    centre = jnp.concatenate([reference.fixed_terms, jnp.full_like(slots, median)])
+    # A fixed term's SD equals its typical value, which says nothing unless it is pressed to zero.
+    spread = jnp.full_like(centre, state.parameters["mass_spread"]).at[:FIXED_TERMS].set(1)
+    precision = (centre * spread) ** -2
+    return Gaussian(precision, precision * centre)
 
 
 def _on_log_scale(
@@ -108,7 +93,10 @@ def _move_kinetics(
     position, restore = _on_log_scale(state, TRANSPORTED)
 
     def surrogate_fn(position: Array) -> Surrogate:
-        return _surrogate(model, restore(position), likelihood, tuning.reference)
+        curves = basis(restore(position), model.samples.times)
+        return surrogate.build(
+            curves, state.active, likelihood, _prior_factors(state, tuning.reference)
+        )
 
     def logdensity_fn(position: Array, coefficients: Array, signal: Array) -> Scalar:
         state = restore(position)._replace(coefficients=coefficients)
@@ -172,27 +160,36 @@ def _move_pulses(
         lambda times: responses(state.parameters, times, model.samples.times),
         logdensity_fn,
         likelihood,
-        _mass_factor(state),
+        _prior_factors(state, tuning.reference),
     )
     weights = tuning.birth_weights
     proposals = jumps.Tuning(
-        model.window, weights, jnp.cumsum(weights), tuning.sizes.shift, 4 * model.spacing
+        model.window,
+        weights,
+        jnp.cumsum(weights),
+        jnp.asarray(tuning.sizes.shift),
+        4 * model.spacing,
     )
+
+    # The samples limit how many pulses there usually are, whatever the capacity has grown to.
+    effort = min(root.shape[0], max(24, model.samples.times.shape[0] // 4))
 
     def jump(
         chain: birth_death.BirthDeathState,
     ) -> tuple[birth_death.BirthDeathState, list[birth_death.BirthDeathInfo]]:
         infos = []
         for kind_key, (kind, share) in zip(jax.random.split(key, 3), JUMPS_PER_TERM, strict=True):
-            kernel = birth_death.build_kernel(kind, math.ceil(share * root.shape[0]))
+            kernel = birth_death.build_kernel(kind, math.ceil(share * effort))
             chain, info = kernel(kind_key, chain, target, proposals)
             infos.append(info)
         return chain, infos
 
     start = birth_death.init(state.pulses, state.coefficients, stand_in, root, target)
     end, (births, splits, shifts) = fused(jump, start)
+    # Free slots are zero, so that the runner can take them away again.
+    pulses = end.points._replace(times=jnp.where(end.points.active, end.points.times, 0))
     return (
-        State(state.parameters, end.points, end.coefficients),
+        State(state.parameters, pulses, end.coefficients),
         shifts.acceptance_rate.mean(),
         jnp.zeros_like(weights).at[proposals.bin(births.site)].add(births.acceptance_rate),
         end.regression.coefficients @ end.basis,

@@ -1,0 +1,41 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import jaxhormone
+from jaxhormone import Scenario, Series
+
+# Six hours of clear pulses, which converge at once and share one compiled shape.
+CLEAR = Scenario(error_sd=(0.06, 0.06), baseline=(1.5, 1.5), spacing=10, duration=480)
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    if not (folder := os.environ.get("JAXHORMONE_TEST_DATA")):
+        pytest.skip("JAXHORMONE_TEST_DATA does not name the folder of reference data")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def clear():
+    return jaxhormone.simulate(scenario=CLEAR, subjects=3, seed=5)
+
+
+def series_of(simulation, subject="s001", name=None, **changes):
+    rows = simulation.series[simulation.series["subject"] == subject]
+    fields = {"times": rows["time (min)"].to_numpy(), "values": rows["lh"].to_numpy()}
+    return Series(name or subject, **(fields | {"hormone": "lh"} | changes))
+
+
+@pytest.fixture(scope="session")
+def awkward_fit(clear):
+    """Names that mean something to HTML, spreadsheets or pandas, and a subject that fails."""
+    cohort = [
+        series_of(clear, "s001", "<b>x</b>"),
+        series_of(clear, "s002", "=1+1"),
+        series_of(clear, "s003", "007"),
+        Series("NA", np.arange(3.0), np.ones(3), hormone="lh"),
+    ]
+    return jaxhormone.deconvolve(cohort)

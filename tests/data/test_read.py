@@ -1,0 +1,187 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from jaxhormone import InputError, Series
+from jaxhormone.data.read import Options, read
+
+TIMES = np.arange(0, 80, 10)
+VALUES = {"007": [1.5, 2, 3.25, 4, 5, 6, 7, 8], "Zoë": [9, 8.5, 7, 6, 5, 4, 3, 2.125]}
+ROWS = [(s, t, v) for s, values in VALUES.items() for t, v in zip(TIMES, values, strict=True)]
+
+
+def long(header="subject,time,lh", row=lambda s, t, v: f"{s},{t},{v}", rows=ROWS):
+    return "\n".join([header, *(row(*r) for r in rows)]) + "\n"
+
+
+def wide(header="time,007,Zoë", row=lambda t, a, b: f"{t},{a},{b}"):
+    return long(header, row, list(zip(TIMES, *VALUES.values(), strict=True)))
+
+
+@pytest.fixture
+def read_text(tmp_path):
+    def read_text(text, encoding="utf-8", **options):
+        path = tmp_path / "study.csv"
+        path.write_bytes(text.encode(encoding))
+        return read(path, Options(**options), ("lh", "fsh")).series
+
+    return read_text
+
+
+def assert_clean(cohort, names=tuple(VALUES), start=0):
+    by_name = {series.subject: series for series in cohort}
+    assert set(by_name) == set(names)
+    for name, values in zip(names, VALUES.values(), strict=True):
+        np.testing.assert_allclose(by_name[name].times, TIMES + start)
+        np.testing.assert_array_equal(by_name[name].values, values)
+
+
+SAME = {
+    "long": long(),
+    "wide": wide(),
+    "no header": long(""),
+    "case and units": long("Subject ID,TIME (min),LH (IU/L)"),
+    "other order": long("lh,time,patient", lambda s, t, v: f"{v},{t},{s}"),
+    "unknown names": long("Proband,Zeit,Wert"),
+    "semicolons": long().replace(",", ";").replace(".", ","),
+    "tabs": wide().replace(",", "\t"),
+    "tabs and decimal commas": wide().replace(",", "\t").replace(".", ","),
+    "spaces": long().replace(",", "   "),
+    "quoted": long(row=lambda s, t, v: f'"{s}","{t}","{str(v).replace(".", ",")}"'),
+    "title": 'Study 12, time course,\n\n# a 5" note\n' + long(),
+    "empty rows and columns": "".join(f",{line},\n,,,,\n" for line in long().splitlines()),
+    "windows": "\ufeff" + long().replace("\n", "\r\n"),
+    "reversed": long(rows=ROWS[::-1]),
+    "row numbers": long(",subject,time,lh", lambda s, t, v: f"{s}{t},{s},{t},{v}"),
+    "sample numbers": wide("sample,time,007,Zoë", lambda t, a, b: f"{t // 10 + 1},{t},{a},{b}"),
+    "hours": long("id,time_h,lh", lambda s, t, v: f"{s},{t / 60},{v}"),
+    "timestamps": long(
+        row=lambda s, t, v: f"{s},{pd.Timestamp('2027-01-31 23:30') + pd.Timedelta(minutes=t)},{v}"
+    ),
+    "day first": long(
+        row=lambda s, t, v: (
+            f"{s},{pd.Timestamp('2027-02-03 23:30') + pd.Timedelta(minutes=t):%d/%m/%Y %H:%M},{v}"
+        )
+    ),
+    "group column": long("subject,group,time,lh", lambda s, t, v: f"{s},control,{t},{v}"),
+}
+
+
+@pytest.mark.parametrize("text", SAME.values(), ids=SAME)
+def test_ways_of_saving_give_the_clean_result(read_text, text):
+    assert_clean(read_text(text))
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_windows_encodings(read_text, encoding):
+    assert_clean(read_text(long(), encoding))
+
+
+def test_headerless_tables_of_numbers(read_text):
+    assert_clean(read_text(wide("")), names="12")
+    assert_clean(read_text(long("").replace("Zoë", "8")), names=["007", "8"])
+    counted = wide("", lambda t, a, b: f"{t // 10 + 1},{t},{a},{b}")
+    assert_clean(read_text(counted), names="12")
+
+
+def test_the_clock_passes_midnight(read_text):
+    text = long(row=lambda s, t, v: f"{s},{(1410 + t) // 60 % 24}:{(1410 + t) % 60:02},{v}")
+    assert_clean(read_text(text), start=1410)
+
+
+def test_workbooks_frames_and_arrays(tmp_path):
+    frame = pd.DataFrame(ROWS, columns=["subject", "time", "lh"])
+    frame.to_excel(tmp_path / "a.xlsx", index=False)
+    table = frame.pivot(index="time", columns="subject", values="lh")
+    for data in (tmp_path / "a.xlsx", frame, table):
+        assert_clean(read(data, Options(), ()).series)
+    for data in (table.reset_index().to_numpy(), (TIMES, table.to_numpy())):
+        assert_clean(read(data, Options(), ()).series, names="12")
+
+
+def test_several_files_keep_their_subjects_apart(tmp_path):
+    for name in "ab":
+        (tmp_path / f"{name}.txt").write_text(wide(""))
+    cohort = read([tmp_path / "a.txt", tmp_path / "b.txt"], Options(), ())
+    assert [series.subject for series in cohort.series] == ["a/1", "a/2", "b/1", "b/2"]
+    assert len(cohort.inputs[0]["sha256"]) == 64
+
+
+def test_limits_zeros_and_missing_values(read_text):
+    cells = ["NA", "<0.5", "0", "2", "", "BLQ", "< 0.7", "0.3"]
+    text = "time,lh (IU/L)\n" + "\n".join(f"{t},{c}" for t, c in zip(TIMES, cells, strict=True))
+    (series,) = read_text(text)
+    assert (series.subject, series.hormone, series.unit, series.missing) == (
+        "study",
+        "lh",
+        "IU/L",
+        2,
+    )
+    assert series.values.tolist() == [0.5, 0.5, 2, 0.5, 0.7, 0.3]
+    assert series.censored.tolist() == [True, True, False, True, True, False]
+    (series,) = read_text(text, detection_limit=0.4)
+    assert series.values.tolist() == [0.5, 0.4, 2, 0.4, 0.7, 0.4]
+
+
+def test_a_zero_is_below_the_lowest_positive_value():
+    series = Series("a", [0, 1, 2], [3, 0, 0.2])
+    assert (series.values.tolist(), series.censored.tolist()) == (
+        [3, 0.2, 0.2],
+        [False, True, False],
+    )
+
+
+def test_the_hormone_picks_its_column(read_text):
+    text = long("subject,time,FSH,LH", lambda s, t, v: f"{s},{t},1,{v}")
+    assert_clean(read_text(text, hormone="lh"))
+    assert read_text(text, column="fsh")[0].hormone == "fsh"
+
+
+def test_replicates_are_kept(read_text):
+    text = long("subject,time,rep,lh", lambda s, t, v: f"{s},{t},1,{v}\n{s},{t},2,{v + 1}")
+    assert [len(series.times) for series in read_text(text)] == [16, 16]
+
+
+REFUSED = {
+    "--time-unit": (long(row=lambda s, t, v: f"{s},{t / 60},{v}"), {}),
+    "the header gives times in min": (long("subject,time (min),lh"), {"time_unit": "h"}),
+    "line 4, column lh: 'lost'": (long().replace("3.25", "lost"), {}),
+    "line 4: 'soon'": (long().replace("007,20", "007,soon"), {}),
+    "line 3: the subject is empty": (long().replace("007,10", ",10"), {}),
+    "--column": (long("subject,time,fsh,lh", lambda s, t, v: f"{s},{t},1,{v}"), {}),
+    "no column fsh": (long(), {"hormone": "fsh"}),
+    "no preset": (long(), {"hormone": "lhh"}),
+    "--decimal": (long("subject\ttime\tlh", lambda s, t, v: f"{s}\t{t}\t1,{t + 200}"), {}),
+    "another visit": (
+        long("id,visit,time,lh", lambda s, t, v: f"1,{s},{t},{v}"),
+        {"hormone": "lh"},
+    ),
+    "start again": (long("time,lh", lambda s, t, v: f"{t},{v}"), {}),
+    "more cells than the header": (long().replace("3.25", "3,25"), {}),
+    "2 times": (wide("time,a,a"), {}),
+    "no row with a time": ("", {}),
+}
+
+
+@pytest.mark.parametrize("message", REFUSED)
+def test_what_cannot_be_understood_is_refused_by_name(read_text, message):
+    text, options = REFUSED[message]
+    with pytest.raises(InputError, match=message):
+        read_text(text, **options)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "subjects", "samples", "spacing"),
+    [
+        ("lh-fsh-women/a_lh_1.txt", {}, 10, 36, 10),
+        ("pulsar/orig_data.csv", {}, 1, 200, 10),
+        ("pulsar/acth_data.csv", {"time_unit": "h"}, 1, 145, 10),
+        ("acth-cortisol/acth.txt", {"time_unit": "h"}, 1, 141, 10),
+        ("simulated/paper_series.csv", {"hormone": "lh"}, 100, 192, 7.5),
+    ],
+)
+def test_reference_files(shared_data, name, options, subjects, samples, spacing):
+    cohort = read(shared_data / name, Options(**options), ("lh", "fsh")).series
+    assert len(cohort) == subjects
+    assert len(cohort[0].times) == pytest.approx(samples, abs=1)
+    assert cohort[0].spacing == pytest.approx(spacing, abs=1)

@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+
+from jaxhormone import Series
+from jaxhormone.core.locations import Points
+from jaxhormone.models.deconvolution import calls, quantities
+from jaxhormone.models.deconvolution.model import State
+from jaxhormone.models.deconvolution.quantities import Pulses
+
+SERIES = Series("a", np.arange(0, 610, 10), np.full(61, 2.0))
+
+
+def test_quantities_merge_split_pulses_and_leave_out_those_beyond_the_record():
+    times = np.array([[[-5, 100, 108, 300, 605, 0.0], [0] * 6]])
+    coefficients = np.array([[[0.5, 1, 1, 3, 1, 2, 1, 0.0], [0.5, 1] + [0] * 6]])
+    parameters = {"half_life": 60, "width": 3, "error_sd": 0.1}
+    parameters = {name: np.full((1, 2), x) for name, x in parameters.items()}
+    found = quantities.quantities(
+        SERIES, State(parameters, Points(times, np.array([[5, 0]])), coefficients)
+    )
+    basal = np.log(2) / 60 * 600
+    expected = {
+        "pulse_count": [2, 0],
+        "baseline": [1, 1],
+        "pulse_mass": [6, 0],
+        "pulse_frequency": [0.2, 0],
+        "pulse_interval": [300 - 102, np.nan],
+        "pulsatile_secretion": [12, 0],
+        "basal_secretion": [basal, basal],
+        "pulsatile_fraction": [12 / (12 + basal), 0],
+    }
+    for name, values in expected.items():
+        np.testing.assert_allclose(found[name][0], values, err_msg=name)
+
+
+def test_calls_have_their_probability_interval_and_edge_flag():
+    random = np.random.default_rng(0)
+    times = np.array([2, 150, 300, 450]) + random.normal(0, [2, 2, 8, 2], (4, 1000, 4))
+    times[random.random(times.shape) > [1, 0.7, 1, 0.3]] = np.nan
+    times.sort(axis=-1)
+    pulses = Pulses(times, 0 * times + 3)
+    table = calls.call(SERIES, pulses)
+    np.testing.assert_allclose(table["time"], [2, 150, 300], atol=1)
+    np.testing.assert_allclose(table["probability"], [1, 0.7, 1], atol=0.03)
+    np.testing.assert_allclose(table["time_upper"] - table["time_lower"], [7.8, 7.8, 31.4], 0.1)
+    assert table["edge"].tolist() == [True, False, False]
+    curve = calls.probability(pulses, np.array([80, 150, 450]), 20)
+    assert curve == pytest.approx([0, 0.7, 0.3], abs=0.03)
+
+
+@pytest.mark.parametrize("interval", [30, 40, 100])
+def test_regular_pulses_of_unknown_phase_are_not_called(interval):
+    times = np.random.default_rng(0).uniform(0, interval, (4, 500, 1)) + np.arange(0, 600, interval)
+    assert calls.call(SERIES, Pulses(times, np.ones_like(times))).empty
+
+
+def test_no_pulses_give_an_empty_table():
+    nothing = np.full((4, 50, 1), np.nan)
+    assert calls.call(SERIES, Pulses(nothing, nothing)).columns.tolist() == list(calls.COLUMNS)

@@ -1,0 +1,34 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxhormone.models.deconvolution import chain
+from jaxhormone.models.deconvolution.fit import build_model
+from tests.conftest import series_of
+
+
+def test_chains_run_under_jit_and_vmap_in_double_precision(clear):
+    model = build_model(series_of(clear))
+
+    def run(key, model):
+        def step(iteration, carry):
+            tuned = jnp.where(iteration < 60, iteration, -1)
+            moved, _ = chain.step(
+                jax.random.fold_in(key, iteration), model, carry[0], iteration, tuned
+            )
+            return moved, jax.lax.cond(iteration == 59, lambda: moved.tuning, lambda: carry[1])
+
+        start = chain.init(key, model, 16)
+        end, tuning_after_warmup = jax.lax.fori_loop(0, 80, step, (start, start.tuning))
+        slope = jax.grad(model.log_density, allow_int=True)(end.state)
+        return end, tuning_after_warmup, slope.parameters, slope.pulses.times
+
+    with jax.enable_x64(True):
+        keys = jax.random.split(jax.random.key(0), 3)
+        end, tuning, *slopes = jax.device_get(jax.jit(jax.vmap(run, (0, None)))(keys, model))
+    assert end.state.coefficients.dtype == np.float64
+    truth = clear.pulses.query("subject == 's001' and 10 < time < 480")
+    assert np.all(np.abs(end.state.pulses.count - len(truth)) <= 2)
+    assert np.all(np.abs(np.log(end.state.parameters["half_life"] / 60)) < 0.6)
+    assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(slopes))
+    assert jax.tree.all(jax.tree.map(np.array_equal, end.tuning, tuning))

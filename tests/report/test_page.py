@@ -1,0 +1,19 @@
+import re
+
+from jaxhormone import write_report
+from jaxhormone.report.tables import number
+
+
+def test_the_report_is_self_contained_and_names_problems(awkward_fit, tmp_path):
+    write_report(awkward_fit, tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert page.count("data:image/png") == 3
+    assert all(link.startswith(("#", "data:")) for link in re.findall('(?:src|href)="(.*?)"', page))
+    assert "&lt;b&gt;x&lt;/b&gt;" in page
+    assert "<b>" not in page
+    assert re.search(r"Do not use.*?>NA</a> – failed", page, re.DOTALL)
+
+
+def test_numbers_have_three_significant_digits():
+    values = (0, 0.012345, 59.96, 12345.6, 2e-7, float("nan"))
+    assert list(map(number, values)) == ["0", "0.0123", "60.0", "12346", "2.00e-07", "–"]
