@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 from jaxhormone.data import cells, grid, layout, times
-from jaxhormone.data.layout import Column, Layout
+from jaxhormone.data.header import Column, normalise
+from jaxhormone.data.layout import Layout
 from jaxhormone.data.series import SPELLING, Series
 from jaxhormone.errors import InputError
 
@@ -59,7 +60,7 @@ def _value_columns(
     table: Layout, options: Options, known: Known, place: str
 ) -> tuple[list[Column], bool]:
     """The columns to fit, and whether each is a subject rather than a hormone."""
-    wanted = layout.normalise(options.hormone or "")
+    wanted = normalise(options.hormone or "")
     hormones = [c for c in table.candidates if c.key and c.key in (*known, wanted)]
     generic = [c for c in table.candidates if _GENERIC_VALUE.fullmatch(c.key)]
     is_wide = table.subject is None and not hormones and not generic
@@ -89,7 +90,7 @@ def _hormone(column: Column | None, options: Options, known: Known) -> str:
     own = column.key if column and not _GENERIC_VALUE.fullmatch(column.key) else ""
     if options.hormone is None:
         return next((word for word in own.split() if word in known), own or "hormone")
-    wanted = layout.normalise(options.hormone)
+    wanted = normalise(options.hormone)
     if wanted not in (*known, "generic", own):
         raise InputError(
             f"--hormone is {options.hormone!r}, which has no preset. Give one of "

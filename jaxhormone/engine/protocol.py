@@ -90,7 +90,7 @@ class Outcome(NamedTuple):
 
 
 class Run(NamedTuple):
-    """Both times are on the wall clock, and do not overlap."""
+    """Both times are on the wall clock."""
 
     outcomes: list[Outcome]
     cores: int

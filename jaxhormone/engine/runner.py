@@ -57,4 +57,6 @@ def run(
         finally:
             stop.set()
     compiling = compiler.compile_seconds() - compiled_before
-    return Run(outcomes, count, compiling, time.perf_counter() - start - compiling)
+    # Other subjects may have been sampling while one waited for the compiler.
+    busy = sum(outcome.seconds for outcome in outcomes) / count
+    return Run(outcomes, count, compiling, max(time.perf_counter() - start - compiling, busy))

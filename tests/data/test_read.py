@@ -41,6 +41,7 @@ SAME = {
     "wide": wide(),
     "no header": long(""),
     "case and units": long("Subject ID,TIME (min),LH (IU/L)"),
+    "row of units": wide("t,007,Zoë\n(min),IU/L,IU/L"),
     "other order": long("lh,time,patient", lambda s, t, v: f"{v},{t},{s}"),
     "unknown names": long("Proband,Zeit,Wert"),
     "semicolons": long().replace(",", ";").replace(".", ","),

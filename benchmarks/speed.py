@@ -1,0 +1,150 @@
+"""Effective samples per second beside bayespulse, and the wait for the demo and for a cohort.
+
+    python benchmarks/speed.py [--python OTHER/bin/python ...] [--out speed.json]
+
+Series come from JAXHORMONE_TEST_DATA where it is set, and from our simulator otherwise.
+bayespulse runs if `Rscript` can load it. Keep the machine otherwise idle.
+"""
+
+import argparse
+import json
+import os
+import platform
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import joblib
+import pandas as pd
+
+import jaxhormone
+from jaxhormone.engine.diagnostics import diagnose
+
+SERIES = 6
+PEER_ITERATIONS, PEER_DEFAULT_ITERATIONS = 50_000, 250_000
+MAIN_QUANTITIES = {
+    "pulse_count": "num_pulses",
+    "baseline": "baseline",
+    "half_life": "halflife",
+    "pulse_mass": "mass_mean",
+    "error_sd": "model_error",
+}
+
+
+def paper_series() -> pd.DataFrame:
+    if folder := os.environ.get("JAXHORMONE_TEST_DATA"):
+        return pd.read_csv(Path(folder, "simulated/paper_series.csv"))[["subject", "time", "lh"]]
+    return jaxhormone.simulate(subjects=100).series.rename(columns={"time (min)": "time"})
+
+
+def has_peer() -> bool:
+    probe = ["Rscript", "-e", "library(bayespulse)"]
+    return (
+        bool(shutil.which("Rscript")) and not subprocess.run(probe, capture_output=True).returncode
+    )
+
+
+def run_peer(series: pd.DataFrame, iterations: int) -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as folder:
+        source, chain = Path(folder, "series.csv"), Path(folder, "chain.csv")
+        series.rename(columns={"lh": "concentration"}).to_csv(source, index=False)
+        output = subprocess.check_output(
+            ["Rscript", Path(__file__).with_name("bayespulse.R"), source, str(iterations), chain],
+            env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+        )
+        draws = pd.read_csv(chain)[list(MAIN_QUANTITIES.values())]
+    seconds = float(output.split()[-1])
+    ess = min(diagnose(x.to_numpy()[None]).ess_bulk for _, x in draws.items() if x.nunique() > 1)
+    return {"seconds": seconds, "ess_per_second": ess / seconds}
+
+
+def run_ours(python: str, arguments: list[str], cache: Path) -> tuple[jaxhormone.Fit, dict]:
+    """A whole command, with its wall time and peak memory."""
+    with tempfile.TemporaryDirectory() as folder:
+        start = time.perf_counter()
+        process = subprocess.Popen(
+            [python, "-m", "jaxhormone", *arguments, "--out", f"{folder}/fit"],
+            env=os.environ | {"JAX_COMPILATION_CACHE_DIR": str(cache)},
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
+        usage = os.wait4(process.pid, 0)[2]
+        seconds = time.perf_counter() - start
+        fit = jaxhormone.load(f"{folder}/fit")
+    gigabytes = usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
+    return fit, {
+        "seconds": seconds,
+        "compile_seconds": fit.run["seconds"]["compile"],
+        "gigabytes": gigabytes,
+        "not_converged": len(fit.problems),
+    }
+
+
+def ess_per_second(fit: jaxhormone.Fit) -> pd.Series:
+    """Per second that a core spent on the subject's chains, warm-up included."""
+    rows = fit.summary[fit.summary["quantity"].isin(MAIN_QUANTITIES) & (fit.summary["sd"] > 0)]
+    return rows.groupby("subject")["ess_bulk"].min() / fit.subjects["seconds"]
+
+
+def measure(python: str, table: pd.DataFrame, names: list[str], work: Path) -> dict:
+    result = {}
+    for state in ("cold", "warm"):
+        fit, result[f"demo_{state}"] = run_ours(python, ["demo"], work / "cache")
+    result["versions"] = fit.run["versions"]
+    # One process a series, on one core, so that the time includes the diagnostics and summaries.
+    result["ess_per_second"] = {}
+    for name in names:
+        table[table["subject"] == name].to_csv(work / "one.csv", index=False)
+        command = ["deconvolve", str(work / "one.csv"), "--cores", "1"]
+        fit, _ = run_ours(python, command, work / "cache")
+        share = fit.subjects.loc[name, "seconds"] / fit.run["seconds"]["sample"]
+        result["ess_per_second"][name] = ess_per_second(fit)[name] * share
+    table.to_csv(work / "cohort.csv", index=False)
+    fit, result["cohort"] = run_ours(
+        python, ["deconvolve", str(work / "cohort.csv")], work / "empty"
+    )
+    result["cohort"]["ess_per_second"] = ess_per_second(fit).describe()[["min", "50%"]].to_dict()
+    return result
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--python", action="append", default=[], help="also time this install")
+    parser.add_argument("--out", type=Path, help="write the JSON here too")
+    options = parser.parse_args()
+    table = paper_series()
+    first = dict(list(table.groupby("subject"))[:SERIES])
+    results: dict = {"machine": platform.machine(), "cores": joblib.cpu_count(), "ours": []}
+    for python in [sys.executable, *options.python]:
+        with tempfile.TemporaryDirectory() as work:
+            results["ours"].append(measure(python, table, list(first), Path(work)))
+        print(json.dumps(results["ours"][-1]), file=sys.stderr)
+    if has_peer():
+        series = list(first.values())
+        lengths = [PEER_DEFAULT_ITERATIONS] + [PEER_ITERATIONS] * SERIES
+        with ThreadPoolExecutor(joblib.cpu_count(only_physical_cores=True)) as cores:
+            default, *runs = cores.map(run_peer, [series[0], *series], lengths)
+        peer = pd.Series([run["ess_per_second"] for run in runs], list(first))
+        results["bayespulse"] = {"ess_per_second": peer.to_dict(), "default_run": default}
+        for ours in results["ours"]:
+            rates = pd.Series(ours["ess_per_second"])
+            ours["against_bayespulse"] = {
+                "ratio_of_medians": rates.median() / peer.median(),
+                "median_ratio": (rates / peer).median(),
+                "least_ratio": (rates / peer).min(),
+                "cohort_over_default_run": ours["cohort"]["seconds"] / default["seconds"],
+            }
+    else:
+        print("bayespulse is not installed, so it is skipped.", file=sys.stderr)
+    text = json.dumps(results, indent=2)
+    print(text)
+    if options.out:
+        options.out.write_text(text)
+
+
+if __name__ == "__main__":
+    main()
