@@ -4,14 +4,17 @@ python benchmarks/accuracy.py [--subjects 100] [--seed 2027]
 """
 
 import argparse
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
 import jaxhormone
+from jaxhormone.models.deconvolution.simulate import SCENARIOS
 
 TOLERANCE = 30
+STUDIES = SCENARIOS | {"flat, 6 hours": replace(SCENARIOS["flat"], spacing=10, duration=360)}
 
 
 def match(truth: pd.DataFrame, calls: pd.DataFrame, times: pd.Series) -> dict[str, int]:
@@ -38,7 +41,7 @@ def match(truth: pd.DataFrame, calls: pd.DataFrame, times: pd.Series) -> dict[st
     }
 
 
-def study(scenario: str, subjects: int, seed: int) -> dict[str, float]:
+def study(scenario: jaxhormone.Scenario, subjects: int, seed: int) -> dict[str, float]:
     series, pulses, parameters = jaxhormone.simulate(
         scenario=scenario, subjects=subjects, seed=seed
     )
@@ -68,9 +71,9 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=2027)
     options = parser.parse_args()
     jaxhormone.enable_compilation_cache()
-    for scenario in ("paper", "irregular", "flat"):
-        result = pd.Series(study(scenario, options.subjects, options.seed), name=scenario)
-        print(f"\n{scenario}\n{result.round(4).to_string()}", flush=True)
+    for name, scenario in STUDIES.items():
+        result = pd.Series(study(scenario, options.subjects, options.seed))
+        print(f"\n{name}\n{result.round(4).to_string()}", flush=True)
 
 
 if __name__ == "__main__":

@@ -41,7 +41,10 @@ class LocationPrior(Protocol):
 
     @property
     def priors(self) -> Mapping[str, Distribution]:
-        """The priors of the positive parameters that are learned from each series."""
+        """The priors of the positive parameters that are learned from each series.
+
+        Call a mean time between points "interval": samplers then move it along with the count.
+        """
 
     def log_density(self, points: Points, window: Window, parameters: Parameters) -> Scalar:
         """Up to a constant that depends on neither `points` nor `parameters`."""
@@ -74,7 +77,7 @@ class Renewal(NamedTuple):
 
     def log_density(self, points: Points, window: Window, parameters: Parameters) -> Scalar:
         mean, spread = parameters["interval"], parameters["irregularity"]
-        log_gaps = jnp.log(gaps(points, window))
+        log_gaps = jnp.log(jnp.maximum(gaps(points, window), 1e-30))
         log_median = jnp.log(mean) - spread**2 / 2
         index = jnp.arange(log_gaps.shape[0])
         squares = (log_gaps - log_median) ** 2 / (2 * spread**2)

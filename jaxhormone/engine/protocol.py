@@ -20,11 +20,14 @@ class Sampler(NamedTuple):
     - `step(key, data, chain, iteration, tuned)` gives the next, and whether capacity held it back.
       `tuned` counts the sweeps of the current warm-up, and is negative outside one.
     - `record(chain)` gives the draw to keep.
+    - `retune(chain, draws)`, which is not compiled, may learn from all of a slow subject's draws
+      before it warms up again.
     """
 
     init: Callable[[PRNGKeyArray, PyTree, int], PyTree]
     step: Callable[[PRNGKeyArray, PyTree, PyTree, Array, Array], tuple[PyTree, Array]]
     record: Callable[[PyTree], PyTree]
+    retune: Callable[[PyTree, PyTree], PyTree] = lambda chain, draws: chain
 
 
 class Job(NamedTuple):

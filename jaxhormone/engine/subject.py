@@ -22,7 +22,7 @@ CHUNK = 50
 SETTLING_SWEEPS = 100
 """A chain may fill its capacity on its way in. After these sweeps, that makes it grow."""
 WARMUP_SWEEPS = 150
-FIRST_REVIEW, STUCK_ESS = 1000, 60
+FIRST_REVIEW, STUCK_ESS = 1900, 120
 """Chains that are stuck after this many sweeps, or 4, 16, ... times as many, warm up again."""
 KEPT_DRAWS = 500
 """Per chain, however long the run: memory does not grow, and all subjects share one shape."""
@@ -185,7 +185,8 @@ def run_subject(
         if chains.sweeps >= next_review:
             next_review *= 4
             if not ess >= STUCK_ESS and allowed > 2 * chains.sweeps:
-                chains.warm_up(chains.sweeps // 2)
+                chains.states = [sampler.retune(state, history) for state in chains.states]
+                chains.warm_up(chains.sweeps // 4)
                 history = chains.sample(wanted, thin)
                 continue
         if length >= 2.5 * wanted:

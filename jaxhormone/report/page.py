@@ -40,10 +40,10 @@ def _cautions(fit: Fit, name: str) -> list[str]:
     checks = fit.posterior["checks"].to_dataset().sel(subject=name)
     empty = float((fit.posterior["posterior"]["pulse_count"].sel(subject=name) == 0).mean())
     cautions = []
-    if empty > 0.1:
+    if empty > 0.05:
         cautions.append(
             f"The probability of no pulses at all is {empty:.0%}, so half-life, width and basal "
-            "secretion lean on the prior."
+            "secretion lean on the prior, and only clear pulses are called."
         )
     if not SUSPECT_P < checks["chi_square_p"] < 1 - SUSPECT_P:
         cautions.append("The scatter is not what the model predicts (χ² check).")

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PRNGKeyArray, Scalar
 
+from jaxhormone.samplers.metropolis import choose
 from jaxhormone.samplers.surrogate import Surrogate
 
 LEAPFROG_STEPS = 4
@@ -61,7 +62,4 @@ def kernel(
         jnp.ones_like(start),
         LEAPFROG_STEPS,
     )
-    moved = jax.tree.map(
-        lambda new, old: jnp.where(info.is_accepted, new, old), locate(state.position)[0], position
-    )
-    return moved, info.acceptance_rate
+    return choose(info.is_accepted, locate(state.position)[0], position), info.acceptance_rate

@@ -4,9 +4,13 @@ from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Scalar
+from jaxtyping import ArrayLike, Scalar
 
 State = TypeVar("State")
+
+
+def choose(condition: ArrayLike, if_true: State, if_false: State) -> State:
+    return jax.tree.map(lambda a, b: jnp.where(condition, a, b), if_true, if_false)
 
 
 def accept(
@@ -14,5 +18,4 @@ def accept(
 ) -> tuple[State, Scalar]:
     """The next state, and the probability of accepting. A ratio that is not finite rejects."""
     rate = jnp.where(log_ratio < jnp.inf, jnp.exp(jnp.minimum(log_ratio, 0)), 0)
-    chosen = jax.tree.map(lambda new, old: jnp.where(uniform < rate, new, old), proposed, current)
-    return chosen, rate
+    return choose(uniform < rate, proposed, current), rate

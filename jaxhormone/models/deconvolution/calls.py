@@ -8,7 +8,7 @@ from jaxhormone.data.series import Series
 from jaxhormone.models.deconvolution.quantities import Pulses
 from jaxhormone.results.summary import interval
 
-THRESHOLD = 0.5
+THRESHOLD, DOUBTFUL_THRESHOLD = 0.5, 0.8
 COLUMNS = [
     "time",
     "time_lower",
@@ -43,6 +43,14 @@ def probability(pulses: Pulses, times: np.ndarray, radius: float) -> np.ndarray:
     return np.cumsum(opened - closed)[:-1] / len(centres)
 
 
+def _threshold(series: Series, pulses: Pulses, radius: float) -> float:
+    inside = (pulses.times >= series.times[0]) & (pulses.times <= series.times[-1])
+    # Noise in a short record can look like pulses, so a series that may have none must do better.
+    least = DOUBTFUL_THRESHOLD if inside.any(axis=-1).mean() < 0.95 else THRESHOLD
+    # Where samples are sparse, some pulse is often within reach by chance alone.
+    return float(np.clip(2 * radius / _usual_interval(pulses) + 0.1, least, 0.95))
+
+
 def call(series: Series, pulses: Pulses) -> pd.DataFrame:
     """Take peaks of the posterior's pulse density, highest first.
 
@@ -50,8 +58,7 @@ def call(series: Series, pulses: Pulses) -> pd.DataFrame:
     draws that have one is the probability.
     """
     radius = reach(series, pulses)
-    # Where samples are sparse, some pulse is often within reach by chance alone.
-    threshold = np.clip(2 * radius / _usual_interval(pulses) + 0.1, THRESHOLD, 0.95)
+    threshold = _threshold(series, pulses, radius)
     times, masses = (x.reshape(-1, x.shape[-1]) for x in pulses)
     draws, free = np.arange(len(times)), ~np.isnan(times)
     step = series.spacing / 4

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Scalar
 from numpyro.distributions import Distribution
 
@@ -17,6 +18,7 @@ from jaxhormone.models.deconvolution.sweep import (
     Tuning,
     sweep,
 )
+from jaxhormone.samplers import umbrella
 
 TARGET_RATES = Steps(transport=0.35, hmc=0.8, shift=0.4)
 LARGEST_STEPS = Steps(transport=3.0, hmc=0.5, shift=1e4)
@@ -29,9 +31,10 @@ PLACING_SWEEPS = 12
 class Chain(NamedTuple):
     """`turnover` is the running mean of `SweepInfo.turnover`."""
 
-    state: State
+    states: umbrella.Pair[State]
     tuning: Tuning
     turnover: Float[Array, " bins"]
+    count_bias: Float[Array, " terms"]
 
 
 def _quantile(prior: Distribution, probability: Scalar) -> Scalar:
@@ -65,11 +68,13 @@ def init(key: PRNGKeyArray, model: Model, terms: int) -> Chain:
         jnp.full(bins, 1 / bins, dtype),
     )
     state = State(parameters, Points(slots, jnp.int32(0)), jnp.concatenate([fixed, slots]))
-    return Chain(state, tuning, jnp.zeros(bins, dtype))
+    return Chain(
+        umbrella.Pair(state, state), tuning, jnp.zeros(bins, dtype), jnp.zeros(terms, dtype)
+    )
 
 
 def _adapt(chain: Chain, info: SweepInfo, tuned: Int[Array, ""]) -> Chain:
-    state, tuning = chain.state, chain.tuning
+    state, tuning = chain.states.scout, chain.tuning
     gain = 3 / (tuned.astype(info.signal.dtype) + 12)
     error = state.parameters["error_sd"]
     seen = Reference(jnp.log(info.signal), error, state.coefficients[:FIXED_TERMS])
@@ -88,7 +93,7 @@ def _adapt(chain: Chain, info: SweepInfo, tuned: Int[Array, ""]) -> Chain:
     )
     busy = 2 * turnover + jnp.roll(turnover, 1) + jnp.roll(turnover, -1) + 1e-9
     weights = UNIFORM_BIRTHS / busy.shape[0] + (1 - UNIFORM_BIRTHS) * busy / busy.sum()
-    return Chain(state, Tuning(reference, sizes, weights), turnover)
+    return chain._replace(tuning=Tuning(reference, sizes, weights), turnover=turnover)
 
 
 def step(
@@ -96,11 +101,23 @@ def step(
 ) -> tuple[Chain, Bool[Array, ""]]:
     """One sweep, and whether it ran out of slots. Nothing adapts where `tuned` is negative."""
     placing = (tuned >= 0) & (iteration < PLACING_SWEEPS)
-    state, info = sweep(key, model, chain.state, chain.tuning, hold_parameters=placing)
-    moved = chain._replace(state=state)
+    states, info = umbrella.kernel(
+        key,
+        chain.states,
+        lambda key, state, bias: sweep(key, model, state, chain.tuning, bias, placing),
+        lambda state: state.pulses.count,
+        chain.count_bias,
+    )
+    moved = chain._replace(states=states)
     adapting = (tuned >= 0) & ~placing
     return jax.lax.cond(adapting, lambda: _adapt(moved, info, tuned), lambda: moved), info.is_full
 
 
 def record(chain: Chain) -> State:
-    return chain.state
+    return chain.states.main
+
+
+def retune(chain: Chain, draws: State) -> Chain:
+    """A subject that mixes slowly nearly always has a count that does."""
+    bias = umbrella.flattening_bias(np.asarray(draws.pulses.count), len(chain.count_bias))
+    return chain._replace(count_bias=jnp.asarray(bias, chain.count_bias.dtype))

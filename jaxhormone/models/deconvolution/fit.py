@@ -22,7 +22,7 @@ from jaxhormone.models.deconvolution.presets import PRESETS, Preset
 from jaxhormone.results.assemble import Subject, SubjectResult, assemble
 from jaxhormone.results.fit import Fit
 
-SAMPLER = Sampler(chain.init, chain.step, chain.record)
+SAMPLER = Sampler(chain.init, chain.step, chain.record, chain.retune)
 
 
 def _preset(series: Series, chosen: Preset | None) -> Preset:

@@ -63,7 +63,7 @@ def location_prior(name: str, preset: Preset, duration: float) -> LocationPrior:
     interval = dist.MixtureSameFamily(
         dist.Categorical(np.array([0.75, 0.25])),
         dist.LogNormal(
-            np.log([preset.interval, 8 * duration]), np.array([0.75 * preset.spread, 2.0])
+            np.log([preset.interval, 12 * duration]), np.array([0.75 * preset.spread, 2.0])
         ),
     )
     return Renewal(interval, irregularity=_stretched(dist.Beta(1.3, 2.5), 0.15, 0.85))

@@ -13,6 +13,7 @@ from jaxhormone.core.locations import Points
 from jaxhormone.models.deconvolution.model import FIXED_TERMS, Model, State, basis, responses
 from jaxhormone.samplers import birth_death, hmc, jumps, lattice, surrogate, transport
 from jaxhormone.samplers.fusion import fused
+from jaxhormone.samplers.metropolis import choose
 from jaxhormone.samplers.surrogate import Gaussian, Surrogate
 
 TRANSPORTED = ("half_life", "width")
@@ -144,6 +145,18 @@ def _move_coefficients(
     return restore(end.parameters)._replace(coefficients=end.coefficients), rate
 
 
+def _follow_count(model: Model, state: State, count: Array) -> tuple[dict[str, Scalar], Scalar]:
+    """The parameters after jumps to `count`, and their log prior on the scale that they move on.
+
+    A learned interval changes inversely with the count. Held fixed, it would pin the count.
+    """
+    if "interval" not in state.parameters:
+        return state.parameters, jnp.zeros_like(model.spacing)
+    interval = state.parameters["interval"] * (state.pulses.count + 1) / (count + 1)
+    parameters = state.parameters | {"interval": interval}
+    return parameters, model.log_hyperprior(parameters) + jnp.log(interval)
+
+
 def _move_pulses(
     key: PRNGKeyArray,
     model: Model,
@@ -152,9 +165,14 @@ def _move_pulses(
     likelihood: Gaussian,
     stand_in: Surrogate,
     root: Array,
+    count_bias: Array,
 ) -> tuple[State, Scalar, Array, Array, Array]:
+    counts = jnp.arange(count_bias.shape[0])
+    log_weights = count_bias + jax.vmap(lambda count: _follow_count(model, state, count)[1])(counts)
+
     def logdensity_fn(pulses: Points, coefficients: Array, signal: Array) -> Scalar:
-        return model.log_conditional(State(state.parameters, pulses, coefficients), signal)
+        proposed = State(_follow_count(model, state, pulses.count)[0], pulses, coefficients)
+        return model.log_conditional(proposed, signal) + log_weights[pulses.count]
 
     target = birth_death.Target(
         lambda times: responses(state.parameters, times, model.samples.times),
@@ -189,7 +207,7 @@ def _move_pulses(
     # Free slots are zero, so that the runner can take them away again.
     pulses = end.points._replace(times=jnp.where(end.points.active, end.points.times, 0))
     return (
-        State(state.parameters, pulses, end.coefficients),
+        State(_follow_count(model, state, pulses.count)[0], pulses, end.coefficients),
         shifts.acceptance_rate.mean(),
         jnp.zeros_like(weights).at[proposals.bin(births.site)].add(births.acceptance_rate),
         end.regression.coefficients @ end.basis,
@@ -222,9 +240,13 @@ def sweep(
     model: Model,
     state: State,
     tuning: Tuning,
+    count_bias: Float[Array, " terms"],
     hold_parameters: ArrayLike = False,
 ) -> tuple[State, SweepInfo]:
-    """With `hold_parameters`, only the pulses and the coefficients move."""
+    """The target is the posterior times exp(count_bias[count]).
+
+    With `hold_parameters`, only the pulses and the coefficients move.
+    """
     keys = jax.random.split(key, 4)
     freedom = jnp.where(hold_parameters, 0, 1).astype(state.coefficients.dtype)
     likelihood = _likelihood_factors(model, tuning.reference)
@@ -236,8 +258,8 @@ def sweep(
         _move_coefficients, keys[1], model, state, stand_in, root, tuning.sizes.hmc, freedom
     )
     state, shift_rate, turnover, signal, is_full = _move_pulses(
-        keys[2], model, state, tuning, likelihood, stand_in, root
+        keys[2], model, state, tuning, likelihood, stand_in, root, count_bias
     )
     moved = _move_hyperparameters(keys[3], model, state)
-    state = jax.tree.map(lambda old, new: jnp.where(hold_parameters, old, new), state, moved)
+    state = choose(hold_parameters, state, moved)
     return state, SweepInfo(Steps(transport_rates, hmc_rate, shift_rate), turnover, signal, is_full)

@@ -20,15 +20,15 @@ def test_chains_run_under_jit_and_vmap_in_double_precision(clear):
 
         start = chain.init(key, model, 16)
         end, tuning_after_warmup = jax.lax.fori_loop(0, 80, step, (start, start.tuning))
-        slope = jax.grad(model.log_density, allow_int=True)(end.state)
+        slope = jax.grad(model.log_density, allow_int=True)(chain.record(end))
         return end, tuning_after_warmup, slope.parameters, slope.pulses.times
 
     with jax.enable_x64(True):
         keys = jax.random.split(jax.random.key(0), 3)
         end, tuning, *slopes = jax.device_get(jax.jit(jax.vmap(run, (0, None)))(keys, model))
-    assert end.state.coefficients.dtype == np.float64
+    assert chain.record(end).coefficients.dtype == np.float64
     truth = clear.pulses.query("subject == 's001' and 10 < time < 480")
-    assert np.all(np.abs(end.state.pulses.count - len(truth)) <= 2)
-    assert np.all(np.abs(np.log(end.state.parameters["half_life"] / 60)) < 0.6)
+    assert np.all(np.abs(chain.record(end).pulses.count - len(truth)) <= 2)
+    assert np.all(np.abs(np.log(chain.record(end).parameters["half_life"] / 60)) < 0.6)
     assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(slopes))
     assert jax.tree.all(jax.tree.map(np.array_equal, end.tuning, tuning))

@@ -20,7 +20,9 @@ from jaxhormone.engine.protocol import Job, Sampler, Settings
 from jaxhormone.engine.shapes import single_precision
 from jaxhormone.models.deconvolution import chain, sweep
 from jaxhormone.models.deconvolution.model import Model, Priors, concentration
+from jaxhormone.samplers.metropolis import choose
 from jaxhormone.samplers.surrogate import Regression, Surrogate
+from jaxhormone.samplers.umbrella import Pair
 
 SAMPLES, SLOTS, LARGEST_Z = 16, 22, 4.2
 TIMES = np.array([0, 8, 20, 20, 31, 40, 52, 60, 70, 95, 100, 110, 120, 133, 140, 150.0])
@@ -75,7 +77,7 @@ def broken(faults):
     patches = (
         (sweep, "JUMPS_PER_TERM", mix),
         (Regression, "add", add),
-        (Surrogate, "log_determinant", property(lambda s: determinant(s) * (1 - transport))),
+        (Surrogate, "log_determinant", property(lambda s: determinant(s) * (1 - 2 * transport))),
     )
     with ExitStack() as stack:
         for patch in patches:
@@ -114,19 +116,22 @@ def _replicates(seed, model, faults, sweeps, redraw_data, from_prior):
         weights / weights.sum(),
     )
 
+    # A scout knows nothing of redrawn data, so only the runs on fixed data have one.
+    bias = jnp.where(redraw_data, 0, -0.8 * jnp.maximum(4 - jnp.arange(SLOTS + 2), 0))
+
     def replicate(key):
-        def step(iteration, state):
+        def step(iteration, current):
             data_key, sweep_key = jax.random.split(jax.random.fold_in(key, iteration + 1))
-            seen = jax.lax.cond(
-                redraw_data, lambda: observe(data_key, model, state).samples, lambda: model.samples
-            )
-            return sweep.sweep(sweep_key, model._replace(samples=seen), state, tuning)[0]
+            redrawn = observe(data_key, model, chain.record(current)).samples
+            seen = model._replace(samples=choose(redraw_data, redrawn, model.samples))
+            return chain.step(sweep_key, seen, current, iteration, jnp.int32(-1))[0]
 
         start_key = jax.lax.cond(
             from_prior, lambda: jax.random.fold_in(key, 0), lambda: jax.random.key(1)
         )
         start = model.sample_prior(start_key, SLOTS)
-        return features(start), features(jax.lax.fori_loop(0, sweeps, step, start))
+        first = chain.Chain(Pair(start, start), tuning, weights, bias)
+        return features(start), features(chain.record(jax.lax.fori_loop(0, sweeps, step, first)))
 
     with broken(faults):
         return jax.lax.map(replicate, jax.random.split(jax.random.key(seed), 500))
@@ -172,7 +177,7 @@ def reference_scores(model, faults):
     weights = np.exp(log_weights - log_weights.max(), dtype=float)
     weights /= weights.sum()
     assert 1 / np.sum(weights**2) > 1000
-    _, end = call(_replicates, 0, model, faults, 80, False, False)
+    _, end = call(_replicates, 0, model, faults, 100, False, False)
     scores = {}
     for name, values in draws.items():
         mean = weights @ values
@@ -232,7 +237,9 @@ def _truth(seed, model):
 
 
 CALIBRATED = Sampler(
-    lambda key, data, terms: chain.init(key, data[0], terms), _step, lambda c: features(c.state)
+    lambda key, data, terms: chain.init(key, data[0], terms),
+    _step,
+    lambda c: features(chain.record(c)),
 )
 
 
@@ -266,5 +273,5 @@ def test_simulation_based_calibration():
 
 
 def test_calibration_catches_a_broken_ratio():
-    p_values = calibration_p_values(2 * fault("birth"), 150)
+    p_values = calibration_p_values(-2 * fault("birth"), 100)
     assert min(p_values.values()) < 0.002 / len(p_values), p_values

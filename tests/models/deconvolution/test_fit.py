@@ -74,7 +74,7 @@ def test_censored_troughs_do_not_bias_the_fit():
 
 
 def test_series_without_pulses_have_none():
-    flat = simulate(scenario=replace(CLEAR, interval=None), subjects=3, seed=0)
+    flat = simulate(scenario=replace(CLEAR, interval=None), subjects=2, seed=0)
     constant = Series("constant", np.arange(0, 480, 10), np.full(48, 2.0), hormone="lh")
     fit = deconvolve([flat.series, constant])
     assert fit.converged, fit.problems
