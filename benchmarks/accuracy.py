@@ -70,7 +70,7 @@ def main() -> None:
     parser.add_argument("--subjects", type=int, default=100)
     parser.add_argument("--seed", type=int, default=2027)
     options = parser.parse_args()
-    jaxhormone.enable_compilation_cache()
+    jaxhormone.configure_jax()
     for name, scenario in STUDIES.items():
         result = pd.Series(study(scenario, options.subjects, options.seed))
         print(f"\n{name}\n{result.round(4).to_string()}", flush=True)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from jaxhormone.api import deconvolve, demo, save, simulate
     from jaxhormone.data.series import Series
-    from jaxhormone.engine.compiler import enable_compilation_cache
+    from jaxhormone.engine.compiler import configure_jax
     from jaxhormone.errors import InputError
     from jaxhormone.models.deconvolution.presets import Preset
     from jaxhormone.models.deconvolution.simulate import Scenario
@@ -20,9 +20,9 @@ __all__ = [
     "Preset",
     "Scenario",
     "Series",
+    "configure_jax",
     "deconvolve",
     "demo",
-    "enable_compilation_cache",
     "load",
     "save",
     "simulate",
@@ -36,7 +36,7 @@ _HOMES = {
     "Preset": "models.deconvolution.presets",
     "Scenario": "models.deconvolution.simulate",
     "Series": "data.series",
-    "enable_compilation_cache": "engine.compiler",
+    "configure_jax": "engine.compiler",
     "load": "results.folder",
     "write_report": "report.page",
 }

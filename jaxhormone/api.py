@@ -1,6 +1,5 @@
 """What the commands do, as functions."""
 
-import itertools
 import os
 import time
 from collections.abc import Callable
@@ -86,12 +85,6 @@ def deconvolve(
     if out is not None:
         _write(fit, Path(out), overwrite, start)
     return fit
-
-
-def demo_folder() -> Path:
-    """The first of jaxhormone-demo, jaxhormone-demo-2, ... that does not exist."""
-    names = (f"jaxhormone-demo-{n}" if n > 1 else "jaxhormone-demo" for n in itertools.count(1))
-    return next(Path(name) for name in names if not Path(name).exists())
 
 
 def demo(out: PathLike | None = None, **options: object) -> Fit:

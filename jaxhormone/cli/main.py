@@ -1,5 +1,6 @@
 """Arguments and exit codes: 0 is done, 2 is input not understood, 3 is subjects with problems."""
 
+import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -32,7 +33,7 @@ def _one_message() -> Iterator[None]:
 def _fit(name: str, out: Path, **arguments: Any) -> None:
     from jaxhormone.cli import display
 
-    jaxhormone.enable_compilation_cache()
+    jaxhormone.configure_jax()
     with _one_message(), display.progress() as progress:
         fit = getattr(jaxhormone, name)(out=out, progress=progress, **arguments)
     display.show(fit, out)
@@ -63,9 +64,9 @@ def demo(
     overwrite: Overwrite = False,
 ) -> None:
     """Fit a bundled cohort of simulated LH, and write a report."""
-    from jaxhormone.api import demo_folder
-
-    _fit("demo", out or demo_folder(), seed=seed, chains=chains, draws=draws, overwrite=overwrite)
+    names = (f"jaxhormone-demo-{n}" if n > 1 else "jaxhormone-demo" for n in itertools.count(1))
+    out = out or next(Path(name) for name in names if not Path(name).exists())
+    _fit("demo", out, seed=seed, chains=chains, draws=draws, overwrite=overwrite)
 
 
 @app.command()

@@ -1,5 +1,6 @@
 """Compile each function once per shape, for one CPU core, and keep count of the time."""
 
+import os
 import threading
 import time
 from collections.abc import Callable, Hashable, Iterator
@@ -10,7 +11,6 @@ import jax
 import platformdirs
 
 from jaxhormone.engine.protocol import PyTree
-from jaxhormone.samplers.fusion import fusing
 
 OPTIONS: dict[str, Any] = {
     # Cores are shared out by chain. Splitting small operations over them only adds waiting.
@@ -25,11 +25,18 @@ _lock = threading.Lock()
 _seconds = 0.0
 
 
-def enable_compilation_cache() -> None:
-    """Keep compiled programs in the user's cache folder, unless JAX has been given another.
+def configure_jax() -> None:
+    """Make the settings that hold for the whole process. Call it before JAX computes anything.
 
-    This is a global JAX setting, so only the command line makes it unasked.
+    The command line does; a script decides for itself. Compiled programs are kept in the user's
+    cache folder, unless JAX has been given another.
     """
+    if jax.__version_info__ < (0, 12):
+        # These versions schedule a loop's operations one by one, which takes longer than a jump's
+        # arithmetic, unless the loop is under this size. There is no such option per program.
+        flag = "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1000000"
+        if "xla_backend_extra_options" not in (flags := os.environ.get("XLA_FLAGS", "")):
+            os.environ["XLA_FLAGS"] = f"{flags} {flag}".strip()
     if jax.config.jax_compilation_cache_dir is None:
         folder = platformdirs.user_cache_dir("jaxhormone")
         jax.config.update("jax_compilation_cache_dir", folder)
@@ -48,23 +55,6 @@ def _on_cpu() -> Iterator[None]:
         yield
 
 
-def _compile(function: Callable[..., PyTree], static: tuple, args: tuple) -> jax.stages.Compiled:
-    def attempt(fuse: bool) -> jax.stages.Compiled:
-        def program(*args: PyTree) -> PyTree:
-            return function(*static, *args)
-
-        with fusing(fuse):
-            return jax.jit(program).lower(*args).compile(OPTIONS)
-
-    if jax.__version_info__ >= (0, 12):
-        return attempt(fuse=False)
-    try:
-        return attempt(fuse=True)
-    except jax.errors.JaxRuntimeError:
-        # A piece of the user's holds an operation that cannot be fused.
-        return attempt(fuse=False)
-
-
 def prepare(function: Callable[..., PyTree], static: tuple, *args: PyTree) -> Callable[..., PyTree]:
     """`function(*static, *args)` for arguments shaped like these. It returns NumPy arrays."""
     global _seconds
@@ -74,7 +64,8 @@ def prepare(function: Callable[..., PyTree], static: tuple, *args: PyTree) -> Ca
         with _lock, _on_cpu():
             if signature not in _programs:
                 start = time.perf_counter()
-                _programs[signature] = _compile(function, static, args)
+                program = jax.jit(lambda *args: function(*static, *args))
+                _programs[signature] = program.lower(*args).compile(OPTIONS)
                 _seconds += time.perf_counter() - start
 
     def call(*args: PyTree) -> PyTree:

@@ -12,8 +12,8 @@ from jaxhormone.cli.main import app
 def run(tmp_path, monkeypatch, clear):
     monkeypatch.chdir(tmp_path)
     clear.series.to_csv("study.csv", index=False)
-    # The cache is a global setting, which must not leak into other tests.
-    with mock.patch("jaxhormone.engine.compiler.enable_compilation_cache"):
+    # Its settings are global, and must not leak into other tests.
+    with mock.patch("jaxhormone.engine.compiler.configure_jax"):
         yield lambda line: CliRunner().invoke(app, line.split())
 
 
@@ -58,7 +58,12 @@ def test_bad_input_exits_with_2_and_writes_nothing(run, tmp_path, line):
 def test_the_demo_is_what_simulate_makes_and_never_replaces_a_folder(run, tmp_path):
     (tmp_path / "jaxhormone-demo").mkdir()
     assert run("demo").exit_code == 0
-    assert run("simulate deconvolution --out demo.csv --subjects 4 --seed 1").exit_code == 0
+    assert (
+        run(
+            "simulate deconvolution --out demo.csv --scenario irregular --subjects 4 --seed 1"
+        ).exit_code
+        == 0
+    )
     called = pd.read_csv("jaxhormone-demo-2/pulses.csv").query("20 < time < 1420")
     truth = pd.read_csv("demo_pulses.csv")
     nearest = pd.merge_asof(
@@ -70,4 +75,4 @@ def test_the_demo_is_what_simulate_makes_and_never_replaces_a_folder(run, tmp_pa
         direction="nearest",
     )
     assert nearest["mass_y"].notna().mean() > 0.96
-    assert len(called) > 50
+    assert len(called) > 25

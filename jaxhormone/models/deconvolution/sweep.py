@@ -12,7 +12,6 @@ from jaxhormone.core import assay
 from jaxhormone.core.locations import Points
 from jaxhormone.models.deconvolution.model import FIXED_TERMS, Model, State, basis, responses
 from jaxhormone.samplers import birth_death, hmc, jumps, lattice, surrogate, transport
-from jaxhormone.samplers.fusion import fused
 from jaxhormone.samplers.metropolis import choose
 from jaxhormone.samplers.surrogate import Gaussian, Surrogate
 
@@ -192,18 +191,12 @@ def _move_pulses(
     # The samples limit how many pulses there usually are, whatever the capacity has grown to.
     effort = min(root.shape[0], max(24, model.samples.times.shape[0] // 4))
 
-    def jump(
-        chain: birth_death.BirthDeathState,
-    ) -> tuple[birth_death.BirthDeathState, list[birth_death.BirthDeathInfo]]:
-        infos = []
-        for kind_key, (kind, share) in zip(jax.random.split(key, 3), JUMPS_PER_TERM, strict=True):
-            kernel = birth_death.build_kernel(kind, math.ceil(share * effort))
-            chain, info = kernel(kind_key, chain, target, proposals)
-            infos.append(info)
-        return chain, infos
-
-    start = birth_death.init(state.pulses, state.coefficients, stand_in, root, target)
-    end, (births, splits, shifts) = fused(jump, start)
+    end, infos = birth_death.init(state.pulses, state.coefficients, stand_in, root, target), []
+    for kind_key, (kind, share) in zip(jax.random.split(key, 3), JUMPS_PER_TERM, strict=True):
+        kernel = birth_death.build_kernel(kind, math.ceil(share * effort))
+        end, info = kernel(kind_key, end, target, proposals)
+        infos.append(info)
+    births, splits, shifts = infos
     # Free slots are zero, so that the runner can take them away again.
     pulses = end.points._replace(times=jnp.where(end.points.active, end.points.times, 0))
     return (
@@ -254,8 +247,8 @@ def sweep(
         keys[0], model, state, tuning, likelihood, freedom
     )
     root = stand_in.covariance_root()
-    state, hmc_rate = fused(
-        _move_coefficients, keys[1], model, state, stand_in, root, tuning.sizes.hmc, freedom
+    state, hmc_rate = _move_coefficients(
+        keys[1], model, state, stand_in, root, jnp.asarray(tuning.sizes.hmc), freedom
     )
     state, shift_rate, turnover, signal, is_full = _move_pulses(
         keys[2], model, state, tuning, likelihood, stand_in, root, count_bias

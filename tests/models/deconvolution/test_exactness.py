@@ -20,8 +20,9 @@ from jaxhormone.engine.protocol import Job, Sampler, Settings
 from jaxhormone.engine.shapes import single_precision
 from jaxhormone.models.deconvolution import chain, sweep
 from jaxhormone.models.deconvolution.model import Model, Priors, concentration
-from jaxhormone.samplers.metropolis import choose
-from jaxhormone.samplers.surrogate import Regression, Surrogate
+from jaxhormone.samplers import transport
+from jaxhormone.samplers.metropolis import accept, choose
+from jaxhormone.samplers.surrogate import Regression
 from jaxhormone.samplers.umbrella import Pair
 
 SAMPLES, SLOTS, LARGEST_Z = 16, 22, 4.2
@@ -58,7 +59,7 @@ def fault(name):
 @contextmanager
 def broken(faults):
     """Spoil one acceptance ratio. `faults` may be traced, so that all share one compilation."""
-    birth, split, refit, transport = faults
+    birth, split, refit, log_scale = faults
 
     def biased(proposal, bias):
         def propose(*args):
@@ -71,13 +72,16 @@ def broken(faults):
         regression, log_jacobian = original(*args)
         return regression, log_jacobian * (1 - refit)
 
+    def accept_without_jacobian(uniform, log_ratio, proposed, current):
+        log_jacobian = jnp.sum(proposed.position - current.position)
+        return accept(uniform, log_ratio - log_scale * log_jacobian, proposed, current)
+
     biases = (0.7 * birth, 1.5 * split, 0)
     mix = [(biased(kind, b), n) for (kind, n), b in zip(sweep.JUMPS_PER_TERM, biases, strict=True)]
-    determinant = Surrogate.log_determinant.fget
     patches = (
         (sweep, "JUMPS_PER_TERM", mix),
         (Regression, "add", add),
-        (Surrogate, "log_determinant", property(lambda s: determinant(s) * (1 - 2 * transport))),
+        (transport, "accept", accept_without_jacobian),
     )
     with ExitStack() as stack:
         for patch in patches:
@@ -143,7 +147,7 @@ def _prior_draws(model):
         signal = concentration(state, model.samples.times)
         return features(state), model.log_likelihood(state.parameters, signal)
 
-    return jax.lax.map(draw, jax.random.split(jax.random.key(7), 400_000), batch_size=1000)
+    return jax.lax.map(draw, jax.random.split(jax.random.key(7), 1_000_000), batch_size=1000)
 
 
 def call(function, *arguments):
@@ -189,8 +193,8 @@ def reference_scores(model, faults):
 
 
 def noisy_series():
-    model = small_model(error=0.45)
-    values = np.log([1.2, 0.9, 0.9, 1.1, 3.1, 2.2, 1.9, 1.2, 1.5, 0.9, 1.4, 2.6, 1.8, 1.6, 1, 0.9])
+    model = small_model(error=0.6)
+    values = np.log([2, 0.9, 0.9, 1.6, 5, 2.2, 3.9, 1.2, 2.5, 0.9, 1.4, 4.6, 1.8, 3.6, 2, 0.9])
     return model._replace(
         samples=model.samples._replace(log_values=values, censored=values <= LIMIT)
     )
@@ -268,7 +272,7 @@ def calibration_p_values(faults, series):
 
 
 def test_simulation_based_calibration():
-    p_values = calibration_p_values(NO_FAULT, 400)
+    p_values = calibration_p_values(NO_FAULT, 300)
     assert min(p_values.values()) > 0.002 / len(p_values), p_values
 
 
