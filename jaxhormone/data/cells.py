@@ -23,7 +23,8 @@ MISSING = {
     "none",
     "missing",
 }
-BELOW_LIMIT = re.compile(r"blq|bql|bld|bdl|bloq|[<≤]\s*l?lo[dq]|n\.?d\.?", re.IGNORECASE)
+# Not "n.d.", which is "not detected" to some and "not done" to others.
+BELOW_LIMIT = re.compile(r"blq|bql|bld|bdl|bloq|[<≤]\s*l?lo[dq]", re.IGNORECASE)
 NUMBER = re.compile(r"([<≤]|<=)?\s*([-+−]?(?:\d[\d.,]*|[.,]\d+)(?:[eE][-+]?\d+)?)")
 _GROUPED = {
     ".": re.compile(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"),

@@ -15,9 +15,8 @@ _SUBJECT = re.compile(
     r"id|(subject|subj|patient|participant|animal|person|volunteer|individual|series)"
     r"( ?(id|no|number|code|name))?"
 )
-_COUNTER = re.compile(
-    r"(sample|obs|observation|tube|row)( ?(id|no|nr|number|#))?|no|nr|n|#|index|unnamed 0"
-)
+_SAMPLE = re.compile(r"(sample|obs|observation|tube|row)( ?(id|no|nr|number|#))?")
+_COUNTER = re.compile(r"no|nr|n|#|index|unnamed 0")
 _ANNOTATION = re.compile(r"date|day|notes?|comments?|remarks?|units?|group|sex|age|rep(licate)?")
 
 
@@ -84,31 +83,34 @@ def _only(columns: list[Column], pattern: re.Pattern, option: str, place: str) -
     return matching[0] if matching else None
 
 
+def _names_series(texts: pd.Series) -> bool:
+    """Text, or a few whole numbers that each fill many rows."""
+    return _is_text(texts) or bool(texts.str.isdigit().all() and 6 * texts.nunique() <= len(texts))
+
+
+def _is_row_number(column: Column, columns: list[Column], body: pd.DataFrame) -> bool:
+    if _SAMPLE.fullmatch(column.key):
+        return True
+    # Further right, "N" may be a subject. pandas and R leave their row numbers unnamed.
+    unnamed = not column.label and any(TIME.fullmatch(other.key) for other in columns)
+    if column == columns[0] and (unnamed or _COUNTER.fullmatch(column.key)):
+        return body[column.position].is_unique
+    return bool(_SUBJECT.fullmatch(column.key)) and _counts_rows(body[column.position])
+
+
 def detect(grid: Grid, time_column: str | None, subject_column: str | None) -> Layout:
-    columns, body = header.split(grid)
-    place, has_header = grid.name, any(column.label for column in columns)
-    if has_header:
-        # An unnamed column is the row number that pandas and R write, if it comes first.
-        first = columns[0]
-        if (
-            not first.label
-            and any(TIME.fullmatch(column.key) for column in columns)
-            and body[first.position].is_unique
-        ):
-            columns = columns[1:]
-    subject = (
-        find(columns, subject_column, "--subject-column", place)
-        if subject_column
-        else _only(columns, _SUBJECT, "--subject-column", place)
-    )
-    time = (
-        find(columns, time_column, "--time-column", place)
-        if time_column
-        else _only(columns, TIME, "--time-column", place)
-    )
-    if subject and not subject_column and _counts_rows(body[subject.position]):
-        columns, subject = [c for c in columns if c != subject], None
-    columns = [c for c in columns if c in (time, subject) or not _COUNTER.fullmatch(c.key)]
+    (everything, body), place = header.split(grid), grid.name
+    columns = [column for column in everything if not _is_row_number(column, everything, body)]
+
+    def named(label: str | None, pattern: re.Pattern, option: str) -> Column | None:
+        return (
+            find(everything, label, option, place)
+            if label
+            else _only(columns, pattern, option, place)
+        )
+
+    subject = named(subject_column, _SUBJECT, "--subject-column")
+    time = named(time_column, TIME, "--time-column")
     if time is None:
         rest = [column for column in columns if column != subject]
         if len(rest) < 2:
@@ -116,15 +118,18 @@ def detect(grid: Grid, time_column: str | None, subject_column: str | None) -> L
         time, found = (rest[0], None) if subject else _by_position(rest, body, place)
         subject, columns = subject or found, columns[columns.index(time) :]
     rest = [column for column in columns if column not in (time, subject)]
-    texts = [c for c in rest if _is_text(body[c.position]) and not _ANNOTATION.fullmatch(c.key)]
-    if subject is None and texts and texts[0].position < time.position:
-        subject = texts.pop(0)
+    unknown = [column for column in rest if not _ANNOTATION.fullmatch(column.key)]
+    leading = unknown[0] if unknown and unknown[0].position < time.position else None
+    if subject is None and leading and _names_series(body[leading.position]):
+        subject = unknown.pop(0)
+    texts = [column for column in unknown if _is_text(body[column.position])]
     if subject is None and texts:
         raise InputError(
             f"{place}: column {texts[0].label or texts[0].position + 1} holds text. If it names "
             "the subjects, give it to --subject-column; if not, delete it."
         )
-    rest = [column for column in rest if column != subject]
-    candidates = [c for c in rest if c not in texts and not _ANNOTATION.fullmatch(c.key)]
+    candidates = [column for column in unknown if column not in texts]
     numbered = [c._replace(label=c.label or str(c.position - time.position)) for c in candidates]
-    return Layout(body, time, subject, numbered, [c for c in rest if c not in candidates])
+    return Layout(
+        body, time, subject, numbered, [c for c in rest if c not in (subject, *candidates)]
+    )

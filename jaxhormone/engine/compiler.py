@@ -37,7 +37,7 @@ def configure_jax() -> None:
         flag = "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1000000"
         if "xla_backend_extra_options" not in (flags := os.environ.get("XLA_FLAGS", "")):
             os.environ["XLA_FLAGS"] = f"{flags} {flag}".strip()
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         folder = platformdirs.user_cache_dir("jaxhormone")
         jax.config.update("jax_compilation_cache_dir", folder)
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)

@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from jaxhormone.report.tables import LABELS
 from jaxhormone.results.fit import Fit
 
 INK, BLUE, ORANGE, GREY = "#22303c", "#1f6fb2", "#c8570f", "#8794a1"
@@ -31,7 +32,9 @@ def plot_concentration(fit: Fit, subject: str, axes: Axes) -> Axes:
         chosen = data["censored"] == censored
         axes.plot(data["time"][chosen], data["value"][chosen], ls="", color=INK, **style)
     axes.set_ylim(bottom=0)
-    axes.set_ylabel("Concentration")
+    unit = fit.summary.query("subject == @subject and quantity == 'baseline'")["unit"].item()
+    suffix = "" if unit == "concentration" else f" ({unit})"
+    axes.set_ylabel(f"Concentration{suffix}", parse_math=False)
     return axes
 
 
@@ -78,7 +81,7 @@ def plot_trace(fit: Fit, subject: str, axes: Axes, quantity: str = "half_life") 
     draws = _group(fit, "posterior", subject)[quantity]
     for index, chain in enumerate(draws):
         axes.plot(chain, color=CHAINS[index % len(CHAINS)], linewidth=0.4, alpha=0.7)
-    axes.set(xlabel="Draw", ylabel=quantity.replace("_", " ").capitalize())
+    axes.set(xlabel="Draw", ylabel=LABELS[quantity])
     return axes
 
 

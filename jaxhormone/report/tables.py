@@ -48,7 +48,8 @@ def _estimate(row: dict[Any, Any]) -> Estimate:
         texts = f"{mean:.1f}", f"{lower:.0f}–{upper:.0f}"
     else:
         texts = number(mean), f"{number(lower)}–{number(upper)}"
-    return Estimate(*texts, row["unit"], row["ess_bulk"], row["r_hat"])
+    unit = "" if row["unit"] in ("pulses", "fraction") else row["unit"]
+    return Estimate(*texts, unit, row["ess_bulk"], row["r_hat"])
 
 
 def estimates(fit: Fit) -> dict[str, dict[str, Estimate]]:

@@ -85,6 +85,11 @@ def test_headerless_tables_of_numbers(read_text):
     assert_clean(read_text(counted), names="12")
 
 
+def test_columns_with_unusual_names_are_not_lost(read_text):
+    assert_clean(read_text(wide("time,M,N")), names="MN")
+    assert_clean(read_text(long("horse,time,lh").replace("Zoë", "8")), names=["007", "8"])
+
+
 def test_the_clock_passes_midnight(read_text):
     text = long(row=lambda s, t, v: f"{s},{(1410 + t) // 60 % 24}:{(1410 + t) % 60:02},{v}")
     assert_clean(read_text(text), start=1410)
