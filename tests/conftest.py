@@ -1,14 +1,25 @@
 import os
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 
 import jaxhormone
-from jaxhormone import Scenario, Series
 
-# Six hours of clear pulses, which converge at once and share one compiled shape.
-CLEAR = Scenario(error_sd=(0.06, 0.06), baseline=(1.5, 1.5), spacing=10, duration=480)
+# As the command line does, and before anything starts JAX.
+jaxhormone.configure_jax()
+
+# Eight hours of clear pulses, which converge at once and share one compiled shape.
+CLEAR = jaxhormone.Scenario(error_sd=(0.06, 0.06), baseline=(1.5, 1.5), spacing=10, duration=480)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compilation_cache(tmp_path_factory):
+    """A new one for each run, which its workers share."""
+    folder = tmp_path_factory.getbasetemp()
+    folder = folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder
+    jax.config.update("jax_compilation_cache_dir", str(folder / "programs"))
 
 
 @pytest.fixture(scope="session")
@@ -26,7 +37,7 @@ def clear():
 def series_of(simulation, subject="s001", name=None, **changes):
     rows = simulation.series[simulation.series["subject"] == subject]
     fields = {"times": rows["time (min)"].to_numpy(), "values": rows["lh"].to_numpy()}
-    return Series(name or subject, **(fields | {"hormone": "lh"} | changes))
+    return jaxhormone.Series(name or subject, **(fields | {"hormone": "lh"} | changes))
 
 
 @pytest.fixture(scope="session")
@@ -36,6 +47,6 @@ def awkward_fit(clear):
         series_of(clear, "s001", "<b>x</b>"),
         series_of(clear, "s002", "=1+1"),
         series_of(clear, "s003", "007"),
-        Series("NA", np.arange(3.0), np.ones(3), hormone="lh"),
+        jaxhormone.Series("NA", np.arange(3.0), np.ones(3), hormone="lh"),
     ]
     return jaxhormone.deconvolve(cohort)

@@ -78,8 +78,15 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
 
 
 def _read_table(path: Path) -> pd.DataFrame:
-    text = dict.fromkeys(TEXT_COLUMNS, lambda cell: cell.removeprefix("'"))
-    return pd.read_csv(path, converters=text, float_precision="round_trip")
+    table = pd.read_csv(
+        path,
+        dtype=dict.fromkeys(TEXT_COLUMNS, str),
+        keep_default_na=False,
+        na_values=[""],
+        float_precision="round_trip",
+    )
+    text = table.columns.intersection(list(TEXT_COLUMNS))
+    return table.assign(**{name: table[name].str.removeprefix("'") for name in text})
 
 
 def write_record(fit: Fit, folder: Path) -> None:

@@ -1,5 +1,4 @@
 import json
-from unittest import mock
 
 import pandas as pd
 import pytest
@@ -12,9 +11,7 @@ from jaxhormone.cli.main import app
 def run(tmp_path, monkeypatch, clear):
     monkeypatch.chdir(tmp_path)
     clear.series.to_csv("study.csv", index=False)
-    # Its settings are global, and must not leak into other tests.
-    with mock.patch("jaxhormone.engine.compiler.configure_jax"):
-        yield lambda line: CliRunner().invoke(app, line.split())
+    return lambda line: CliRunner().invoke(app, line.split())
 
 
 def test_deconvolve_writes_the_folder_and_report_rewrites_the_page(run, tmp_path):

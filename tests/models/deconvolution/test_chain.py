@@ -8,8 +8,6 @@ from tests.conftest import series_of
 
 
 def test_chains_run_under_jit_and_vmap_in_double_precision(clear):
-    model = build_model(series_of(clear))
-
     def run(key, model):
         def step(iteration, carry):
             tuned = jnp.where(iteration < 60, iteration, -1)
@@ -24,6 +22,7 @@ def test_chains_run_under_jit_and_vmap_in_double_precision(clear):
         return end, tuning_after_warmup, slope.parameters, slope.pulses.times
 
     with jax.enable_x64(True):
+        model = build_model(series_of(clear))
         keys = jax.random.split(jax.random.key(0), 3)
         end, tuning, *slopes = jax.device_get(jax.jit(jax.vmap(run, (0, None)))(keys, model))
     assert chain.record(end).coefficients.dtype == np.float64

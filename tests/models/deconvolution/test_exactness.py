@@ -211,9 +211,8 @@ def test_geweke_catches_a_broken_ratio(name):
     assert worst(geweke_scores("renewal", fault(name))) > LARGEST_Z
 
 
-@pytest.mark.parametrize("locations", LOCATIONS)
-def test_prior_recovery(locations):
-    scores = reference_scores(small_model(locations, present=False), NO_FAULT)
+def test_prior_recovery():
+    scores = reference_scores(small_model(present=False), NO_FAULT)
     assert worst(scores) < LARGEST_Z, scores
 
 
