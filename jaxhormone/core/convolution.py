@@ -1,10 +1,31 @@
 """A Gaussian burst of secretion, and its convolution with first-order elimination."""
 
+import functools
 import math
 
 import jax.numpy as jnp
-from jax.scipy.special import erfcx
+import numpy as np
+import scipy.special
 from jaxtyping import Array, ArrayLike
+
+
+@functools.cache
+def _erfcx_coefficients(degree: int) -> list[float]:
+    def smooth(u: np.ndarray) -> np.ndarray:
+        return scipy.special.erfcx(3 * (1 - u) / (1 + u)) / (1 + u)
+
+    chebyshev = np.polynomial.chebyshev
+    return chebyshev.cheb2poly(chebyshev.chebinterpolate(smooth, degree))[::-1].tolist()
+
+
+def _erfcx(x: Array) -> Array:
+    """exp(x²) erfc(x) for x ≥ 0, as a polynomial in (3 − x) / (3 + x).
+
+    JAX 0.10's own gives 0 or NaN from 9.2 to 9.4 in float32, and costs two more exponentials.
+    """
+    scale = 6 / (3 + x)
+    coefficients = _erfcx_coefficients(24 if x.dtype == jnp.float64 else 10)
+    return scale * functools.reduce(lambda total, c: total * (scale - 1) + c, coefficients)
 
 
 def decay_rate(half_life: ArrayLike) -> Array:
@@ -27,6 +48,6 @@ def gaussian_response(elapsed: ArrayLike, rate: ArrayLike, width: ArrayLike) -> 
     z = distance - decay
     after = z > 0
     # `abs` would have the wrong slope at z = 0.
-    tail = 0.5 * jnp.exp(-0.5 * distance**2) * erfcx(jnp.where(after, z, -z) / math.sqrt(2))
+    tail = 0.5 * jnp.exp(-0.5 * distance**2) * _erfcx(jnp.where(after, z, -z) / math.sqrt(2))
     whole = jnp.exp(-decay * (jnp.where(after, z, 0) + 0.5 * decay))
     return jnp.where(after, whole - tail, tail)

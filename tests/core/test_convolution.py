@@ -59,6 +59,13 @@ def test_gradient_matches_numerical_integration(dtype, rtol, atol):
     np.testing.assert_allclose(np.transpose(found), expected, 30 * rtol, 300 * atol)
 
 
+def test_no_gaps_in_the_tail_before_a_fast_clearing_pulse():
+    rate, width, elapsed = 2.0, 7.0, np.linspace(-20, 100, 100_001)
+    exponent = -rate * elapsed + (rate * width) ** 2 / 2
+    expected = np.exp(exponent + stats.norm.logcdf(elapsed / width - rate * width))
+    np.testing.assert_allclose(gaussian_response(elapsed, rate, width), expected, 1e-4, 1e-30)
+
+
 def test_secretion_is_a_normal_density():
     elapsed = np.linspace(-30, 30, 13)
     np.testing.assert_allclose(

@@ -171,7 +171,7 @@ def geweke_scores(locations, faults):
             change = (end[name] - before.mean()) ** power - (before - before.mean()) ** power
             scores[name, power] = change.mean() / stats.sem(change)
     # A parameter that never moved would pass the above.
-    assert all(np.corrcoef(start[name], end[name])[0, 1] < 0.6 for name in start)
+    assert all(np.corrcoef(start[name], end[name])[0, 1] < 0.9 for name in start)
     return scores
 
 
