@@ -48,12 +48,18 @@ def has_peer() -> bool:
     )
 
 
-def run_peer(series: pd.DataFrame, iterations: int) -> dict[str, float]:
+def run_peer(series: pd.DataFrame) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
         source, chain = Path(folder, "series.csv"), Path(folder, "chain.csv")
         series.rename(columns={"lh": "concentration"}).to_csv(source, index=False)
         output = subprocess.check_output(
-            ["Rscript", Path(__file__).with_name("bayespulse.R"), source, str(iterations), chain],
+            [
+                "Rscript",
+                Path(__file__).with_name("bayespulse.R"),
+                source,
+                str(PEER_ITERATIONS),
+                chain,
+            ],
             env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
         )
         draws = pd.read_csv(chain)[list(MAIN_QUANTITIES.values())]
@@ -95,14 +101,11 @@ def measure(python: str, table: pd.DataFrame, names: list[str], work: Path) -> d
     for state in ("cold", "warm"):
         fit, result[f"demo_{state}"] = run_ours(python, ["demo"], work / "cache")
     result["versions"] = fit.run["versions"]
-    # One process a series, on one core, so that the time includes the diagnostics and summaries.
-    result["ess_per_second"] = {}
-    for name in names:
-        table[table["subject"] == name].to_csv(work / "one.csv", index=False)
-        command = ["deconvolve", str(work / "one.csv"), "--cores", "1"]
-        fit, _ = run_ours(python, command, work / "cache")
-        share = fit.subjects.loc[name, "seconds"] / fit.run["seconds"]["sample"]
-        result["ess_per_second"][name] = ess_per_second(fit)[name] * share
+    table[table["subject"].isin(names)].to_csv(work / "few.csv", index=False)
+    fit, _ = run_ours(python, ["deconvolve", str(work / "few.csv"), "--cores", "1"], work / "cache")
+    # Charge each series its share of the diagnostics and summaries too.
+    share = fit.subjects["seconds"].sum() / fit.run["seconds"]["sample"]
+    result["ess_per_second"] = (ess_per_second(fit) * share).to_dict()
     table.to_csv(work / "cohort.csv", index=False)
     fit, result["cohort"] = run_ours(
         python, ["deconvolve", str(work / "cohort.csv")], work / "empty"
@@ -124,19 +127,18 @@ def main() -> None:
             results["ours"].append(measure(python, table, list(first), Path(work)))
         print(json.dumps(results["ours"][-1]), file=sys.stderr)
     if has_peer():
-        series = list(first.values())
-        lengths = [PEER_DEFAULT_ITERATIONS] + [PEER_ITERATIONS] * SERIES
         with ThreadPoolExecutor(joblib.cpu_count(only_physical_cores=True)) as cores:
-            default, *runs = cores.map(run_peer, [series[0], *series], lengths)
-        peer = pd.Series([run["ess_per_second"] for run in runs], list(first))
-        results["bayespulse"] = {"ess_per_second": peer.to_dict(), "default_run": default}
+            runs = pd.DataFrame(cores.map(run_peer, first.values()), list(first))
+        peer = runs["ess_per_second"]
+        default = runs["seconds"].median() * PEER_DEFAULT_ITERATIONS / PEER_ITERATIONS
+        results["bayespulse"] = {"ess_per_second": peer.to_dict(), "default_run_seconds": default}
         for ours in results["ours"]:
             rates = pd.Series(ours["ess_per_second"])
             ours["against_bayespulse"] = {
                 "ratio_of_medians": rates.median() / peer.median(),
                 "median_ratio": (rates / peer).median(),
                 "least_ratio": (rates / peer).min(),
-                "cohort_over_default_run": ours["cohort"]["seconds"] / default["seconds"],
+                "cohort_over_default_run": ours["cohort"]["seconds"] / default,
             }
     else:
         print("bayespulse is not installed, so it is skipped.", file=sys.stderr)

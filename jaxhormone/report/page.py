@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+import joblib
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
@@ -24,6 +25,7 @@ HEADLINE = (
     "pulsatile_fraction",
 )
 SUSPECT_P = 0.01
+SUBJECTS_PER_CORE = 20
 
 
 def _png(figure: Figure) -> str:
@@ -59,8 +61,16 @@ def _subject(fit: Fit, name: str) -> dict[str, Any]:
     if subject["status"] != "failed":
         subject["figure"] = _png(subject_figure(fit, name))
         subject["cautions"] = _cautions(fit, name)
-        subject["pulses"] = fit.pulses[fit.pulses["subject"] == name].to_dict("records")
+        subject["pulses"] = fit.pulses.to_dict("records")
     return subject
+
+
+def _subjects(fit: Fit) -> list[dict[str, Any]]:
+    """Drawing holds the interpreter's lock, so a large cohort is shared among processes."""
+    names = list(fit.run["subjects"])
+    cores = min(fit.run["device"]["cores"], joblib.cpu_count(), 1 + len(names) // SUBJECTS_PER_CORE)
+    tasks = (joblib.delayed(_subject)(fit.only(name), name) for name in names)
+    return joblib.Parallel(cores, max_nbytes=None)(tasks)
 
 
 def write_report(fit: Fit, path: str | os.PathLike) -> None:
@@ -73,7 +83,7 @@ def write_report(fit: Fit, path: str | os.PathLike) -> None:
     environment.filters["number"] = tables.number
     page = environment.get_template("report.html.jinja").render(
         run=fit.run,
-        subjects=[_subject(fit, name) for name in fit.run["subjects"]],
+        subjects=_subjects(fit),
         estimates=tables.estimates(fit),
         labels=tables.LABELS,
         headline=HEADLINE,

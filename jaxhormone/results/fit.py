@@ -36,6 +36,16 @@ class Fit:
     def converged(self) -> bool:
         return not self.problems
 
+    def only(self, subject: str) -> "Fit":
+        """The same fit, cut down to one subject."""
+        tables = (table[table["subject"] == subject] for table in (self.summary, self.pulses))
+        groups = {
+            name: x.to_dataset().sel(subject=[subject])
+            for name, x in self.posterior.children.items()
+        }
+        run = self.run | {"subjects": {subject: self.run["subjects"][subject]}}
+        return Fit(next(tables), next(tables), xr.DataTree.from_dict(groups), run)
+
     def __repr__(self) -> str:
         total = len(self.run["subjects"])
         heading = f"Fit of {self.run['model']}: {total - len(self.problems)} of {total} converged"

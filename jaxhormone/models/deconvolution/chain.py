@@ -24,7 +24,7 @@ TARGET_RATES = Steps(transport=0.35, hmc=0.8, shift=0.4)
 LARGEST_STEPS = Steps(transport=3.0, hmc=0.5, shift=1e4)
 UNIFORM_BIRTHS = 0.4
 """The share of births that ignore where warm-up saw pulses come and go."""
-PLACING_SWEEPS = 12
+PLACING_SWEEPS = 25
 """At first only pulses move. Freed at once, the error would grow to explain them away."""
 
 
@@ -52,7 +52,7 @@ def init(key: PRNGKeyArray, model: Model, terms: int) -> Chain:
     parameters = {name: _quantile(p, next(uniforms)) for name, p in priors.independent.items()}
     # Most steps between neighbours are noise, and their median is about its SD.
     steps = jnp.where(samples.measured[1:], jnp.abs(jnp.diff(samples.log_values)), jnp.nan)
-    noise = jnp.nan_to_num(jnp.nanmedian(steps)) * (0.6 + next(uniforms) / 2)
+    noise = jnp.nan_to_num(jnp.nanmedian(steps)) * (0.5 + next(uniforms) / 2)
     bounds = (_quantile(priors.error_sd, jnp.asarray(p, dtype)) for p in (0.01, 0.99))
     parameters["error_sd"] = error = jnp.clip(noise, *bounds)
     values = jnp.exp(samples.log_values)

@@ -238,7 +238,7 @@ def sweep(
 ) -> tuple[State, SweepInfo]:
     """The target is the posterior times exp(count_bias[count]).
 
-    With `hold_parameters`, only the pulses and the coefficients move.
+    With `hold_parameters`, only the pulses, their mean interval and the coefficients move.
     """
     keys = jax.random.split(key, 4)
     freedom = jnp.where(hold_parameters, 0, 1).astype(state.coefficients.dtype)
@@ -254,5 +254,8 @@ def sweep(
         keys[2], model, state, tuning, likelihood, stand_in, root, count_bias
     )
     moved = _move_hyperparameters(keys[3], model, state)
-    state = choose(hold_parameters, state, moved)
+    held = moved.parameters | {
+        name: state.parameters[name] for name in state.parameters.keys() - {"interval"}
+    }
+    state = choose(hold_parameters, state._replace(parameters=held), moved)
     return state, SweepInfo(Steps(transport_rates, hmc_rate, shift_rate), turnover, signal, is_full)
