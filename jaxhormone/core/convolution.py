@@ -11,11 +11,10 @@ from jaxtyping import Array, ArrayLike
 
 @functools.cache
 def _erfcx_coefficients(degree: int) -> list[float]:
-    def smooth(u: np.ndarray) -> np.ndarray:
-        return scipy.special.erfcx(3 * (1 - u) / (1 + u)) / (1 + u)
-
     chebyshev = np.polynomial.chebyshev
-    return chebyshev.cheb2poly(chebyshev.chebinterpolate(smooth, degree))[::-1].tolist()
+    u = chebyshev.chebpts1(degree + 1)
+    smooth = scipy.special.erfcx(3 * (1 - u) / (1 + u)) / (1 + u)
+    return chebyshev.cheb2poly(chebyshev.chebfit(u, smooth, degree))[::-1].tolist()
 
 
 def _erfcx(x: Array) -> Array:
@@ -24,8 +23,11 @@ def _erfcx(x: Array) -> Array:
     JAX 0.10's own gives 0 or NaN from 9.2 to 9.4 in float32, and costs two more exponentials.
     """
     scale = 6 / (3 + x)
-    coefficients = _erfcx_coefficients(24 if x.dtype == jnp.float64 else 10)
-    return scale * functools.reduce(lambda total, c: total * (scale - 1) + c, coefficients)
+    leading, *rest = _erfcx_coefficients(24 if x.dtype == jnp.float64 else 10)
+    total = jnp.full_like(scale, leading)
+    for coefficient in rest:
+        total = total * (scale - 1) + coefficient
+    return scale * total
 
 
 def decay_rate(half_life: ArrayLike) -> Array:
