@@ -8,8 +8,9 @@ if TYPE_CHECKING:
     from jaxhormone.data.series import Series
     from jaxhormone.engine.compiler import configure_jax
     from jaxhormone.errors import InputError
+    from jaxhormone.models.deconvolution.paper import PaperPriors
     from jaxhormone.models.deconvolution.presets import Preset
-    from jaxhormone.models.deconvolution.simulate import Scenario
+    from jaxhormone.models.deconvolution.simulate import Response, Scenario
     from jaxhormone.report.page import write_report
     from jaxhormone.results.fit import Fit
     from jaxhormone.results.folder import load
@@ -17,7 +18,9 @@ if TYPE_CHECKING:
 __all__ = [
     "Fit",
     "InputError",
+    "PaperPriors",
     "Preset",
+    "Response",
     "Scenario",
     "Series",
     "configure_jax",
@@ -33,7 +36,9 @@ __all__ = [
 _HOMES = {
     "Fit": "results.fit",
     "InputError": "errors",
+    "PaperPriors": "models.deconvolution.paper",
     "Preset": "models.deconvolution.presets",
+    "Response": "models.deconvolution.simulate",
     "Scenario": "models.deconvolution.simulate",
     "Series": "data.series",
     "configure_jax": "engine.compiler",

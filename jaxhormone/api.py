@@ -8,11 +8,14 @@ from importlib import resources
 from pathlib import Path
 
 from jaxhormone.core.locations import LocationPrior
-from jaxhormone.data import read
+from jaxhormone.data import pairs, read
 from jaxhormone.engine.protocol import Progress, Settings
 from jaxhormone.errors import InputError
 from jaxhormone.models.deconvolution import fit as deconvolution
 from jaxhormone.models.deconvolution import simulate as simulation
+from jaxhormone.models.deconvolution.build import Choices
+from jaxhormone.models.deconvolution.pair import fit as paired
+from jaxhormone.models.deconvolution.paper import PaperPriors
 from jaxhormone.models.deconvolution.presets import PRESETS, Preset
 from jaxhormone.report.page import write_report
 from jaxhormone.results import folder
@@ -49,13 +52,18 @@ def deconvolve(
     *,
     hormone: str | None = None,
     column: str | None = None,
+    driver: str | None = None,
+    response: str | None = None,
+    assume_link: bool = False,
+    compare: bool = False,
     time_unit: str | None = None,
     time_column: str | None = None,
     subject_column: str | None = None,
     decimal: str | None = None,
     detection_limit: float | None = None,
-    preset: Preset | None = None,
-    locations: str | LocationPrior = "renewal",
+    preset: Preset | tuple[Preset | None, Preset | None] | None = None,
+    priors: str | PaperPriors = "default",
+    locations: str | LocationPrior | None = None,
     seed: int = Settings.seed,
     chains: int = Settings.chains,
     draws: int | None = None,
@@ -64,12 +72,12 @@ def deconvolve(
     overwrite: bool = False,
     progress: Callable[[Progress], None] | None = None,
 ) -> Fit:
-    """Fit each subject's series of one hormone, and write the fit's folder if `out` is given.
+    """Fit each subject's hormone, or its `driver` and `response`, and write the fit to `out`.
 
-    `data` is a file name, a DataFrame, a 2-D array, a `Series`, a list of those, or a pair
-    `(times, values)`. `preset` replaces the hormone's priors. The other arguments are the options
-    of `jaxhormone deconvolve`. Input that cannot be understood raises `InputError`; a subject that
-    fails or does not converge is named in `Fit.problems`.
+    `data` is a file name, a DataFrame, a 2-D array, a `Series`, a list of those, or a tuple
+    `(times, values)`. `preset` replaces the hormone's priors; a pair takes two. The other arguments
+    are the options of `jaxhormone deconvolve`. Input that cannot be understood raises `InputError`;
+    a subject that fails or does not converge is named in `Fit.problems`.
     """
     start = time.perf_counter()
     settings = Settings(seed, chains, draws, max_sweeps, cores)
@@ -78,10 +86,23 @@ def deconvolve(
     )
     if out is not None:
         folder.check_destination(Path(out), overwrite)
-    cohort = read.read(data, options, known=tuple(PRESETS))
-    fit = deconvolution.fit(cohort.series, settings, preset, locations, progress)
+    if driver is None and response is None:
+        if assume_link or compare or isinstance(preset, tuple):
+            raise InputError(
+                "--assume-link, --compare and two presets need --driver and --response."
+            )
+        choices = Choices(preset, locations, priors)
+        series, inputs = read.read(data, options, tuple(PRESETS))
+        fit = deconvolution.fit(series, settings, choices, progress)
+    else:
+        if isinstance(preset, Preset):
+            raise InputError("A pair takes two presets. Give preset=(driver's, response's).")
+        first, second = (Choices(own, locations, priors) for own in preset or (None, None))
+        cohort, inputs = pairs.read_pairs(data, driver, response, options, tuple(PRESETS))
+        plan = paired.Plan((first, second), assume_link, compare)
+        fit = paired.fit(cohort, settings, plan, progress)
     fit.run["settings"] |= asdict(options)
-    fit.run["inputs"] = cohort.inputs
+    fit.run["inputs"] = inputs
     if out is not None:
         _write(fit, Path(out), overwrite, start)
     return fit

@@ -47,14 +47,33 @@ def progress() -> Iterator[Callable[[Progress], None]]:
         yield update
 
 
+def _columns(fit: Fit) -> dict[str, dict[str, str]]:
+    """Each column's cells, by subject."""
+
+    def column(part: Fit, quantity: str) -> dict[str, str]:
+        return {name: str(own[quantity]) for name, own in tables.estimates(part).items()}
+
+    if not fit.is_paired:
+        return {tables.LABELS[quantity]: column(fit, quantity) for quantity in SHOWN}
+    names = [fit.run["settings"][role] for role in ("driver", "response")]
+    return {
+        "Link": {name: x["coupling"] or "–" for name, x in fit.run["subjects"].items()},
+        **{
+            f"{tables.hormone_label(x)} pulses": column(fit.hormone(x), "pulse_count")
+            for x in names
+        },
+        "Lag": column(fit.hormone("-".join(names)), "lag"),
+    }
+
+
 def show(fit: Fit, out: Path) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
-    estimates, subjects = tables.estimates(fit), fit.run["subjects"]
-    if len(subjects) <= MOST_ROWS:
-        table = Table("Subject", *(tables.LABELS[q] for q in SHOWN), box=box.SIMPLE_HEAD)
-        for name in subjects:
+    if len(fit.run["subjects"]) <= MOST_ROWS:
+        columns = _columns(fit)
+        table = Table("Subject", *columns, box=box.SIMPLE_HEAD)
+        for name in fit.run["subjects"]:
             marked = f"{name} (!)" if name in fit.problems else name
-            table.add_row(marked, *(str(estimates[name][quantity]) for quantity in SHOWN))
+            table.add_row(marked, *(cells[name] for cells in columns.values()))
         console.print(table)
     console.print(repr(fit), soft_wrap=True)
     console.print(

@@ -77,6 +77,14 @@ def deconvolve(
         str | None, typer.Option(help="lh, fsh, gh, acth, cortisol, insulin or generic.")
     ] = None,
     column: Annotated[str | None, typer.Option(help="The column of values.")] = None,
+    driver: Annotated[str | None, typer.Option(help="Of a pair, the hormone that leads.")] = None,
+    response: Annotated[str | None, typer.Option(help="The hormone that follows it.")] = None,
+    assume_link: Annotated[
+        bool, typer.Option("--assume-link", help="Link a pair, whatever the evidence.")
+    ] = False,
+    compare: Annotated[
+        bool, typer.Option("--compare", help="Show a pair's two single fits beside it.")
+    ] = False,
     time_unit: Annotated[str | None, typer.Option(help="s, min, h or d.")] = None,
     time_column: Annotated[str | None, typer.Option(help="The column of times.")] = None,
     subject_column: Annotated[str | None, typer.Option(help="The column of subjects.")] = None,
@@ -84,9 +92,13 @@ def deconvolve(
     detection_limit: Annotated[
         float | None, typer.Option(help="Censor every value below this.")
     ] = None,
+    priors: Annotated[
+        str, typer.Option(help="default, or paper for those of Carlson et al. (2009).")
+    ] = "default",
     locations: Annotated[
-        str, typer.Option(help="The prior on pulse times: renewal, order or strauss.")
-    ] = "renewal",
+        str | None,
+        typer.Option(help="The prior on pulse times: renewal (default), order, strauss."),
+    ] = None,
     seed: Seed = 0,
     chains: Chains = 4,
     draws: Draws = None,
@@ -94,7 +106,7 @@ def deconvolve(
     cores: Annotated[int | None, typer.Option(help="By default all.")] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Find the pulses, half-life and baseline of each subject."""
+    """Find the pulses, half-life and baseline of each subject, for one hormone or a pair."""
     options = dict(locals())
     _fit("deconvolve", data=options.pop("files"), **options)
 
@@ -103,7 +115,9 @@ def deconvolve(
 def simulate(
     model: Annotated[str, typer.Argument(help="deconvolution")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The CSV file to write.")],
-    scenario: Annotated[str, typer.Option(help="paper, irregular or flat.")] = "paper",
+    scenario: Annotated[
+        str, typer.Option(help="paper, irregular, flat, pairs or partial-pairs.")
+    ] = "paper",
     subjects: Annotated[int, typer.Option(help="How many.")] = 10,
     seed: Seed = 0,
     overwrite: Overwrite = False,

@@ -6,7 +6,9 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax.scipy.special import log_ndtr
-from jaxtyping import Array, Bool, Float, PRNGKeyArray, Scalar
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Scalar
+
+from jaxhormone.core.indexing import take
 
 
 class Samples(NamedTuple):
@@ -26,15 +28,56 @@ class Samples(NamedTuple):
         return self.present if self.censored is None else self.present & ~self.censored
 
 
+class Simultaneous(NamedTuple):
+    """For each sample of one series, the `position` of another's taken with it, if `paired`."""
+
+    position: Int[Array, " samples"]
+    paired: Bool[Array, " samples"]
+
+
+def residuals(
+    samples: Samples, log_mean: Float[Array, " samples"], error_sd: Scalar
+) -> Float[Array, " samples"]:
+    return (samples.log_values - log_mean) / error_sd
+
+
 def log_likelihood(
     samples: Samples, log_mean: Float[Array, " samples"], error_sd: Scalar
 ) -> Float[Array, " samples"]:
     """Each sample's log density, or its log probability of lying below its limit."""
-    residual = (samples.log_values - log_mean) / error_sd
+    residual = residuals(samples, log_mean, error_sd)
     terms = -0.5 * residual**2 - jnp.log(error_sd * math.sqrt(2 * math.pi))
     if samples.censored is not None:
         terms = jnp.where(samples.censored, log_ndtr(residual), terms)
     return jnp.where(samples.present, terms, 0)
+
+
+def log_copula(first: Array, second: Array, correlation: Scalar) -> Array:
+    """What correlating two standard normals adds to their log density."""
+    unshared = 1 - correlation**2
+    crossed = correlation * (2 * first * second - correlation * (first**2 + second**2))
+    return 0.5 * (crossed / unshared - jnp.log(unshared))
+
+
+def log_dependence(
+    samples: tuple[Samples, Samples],
+    residuals: tuple[Array, Array],
+    simultaneous: Simultaneous,
+    correlation: Scalar,
+) -> Scalar:
+    """What correlated errors add to two series' log likelihoods.
+
+    Where both samples of a moment are censored, their errors are taken as independent.
+    """
+    first, second = residuals[0], take(residuals[1], simultaneous.position)
+    terms = log_copula(first, second, correlation)
+    if samples[0].censored is not None or samples[1].censored is not None:
+        has_first, has_second = samples[0].measured, samples[1].measured[simultaneous.position]
+        limit, known = jnp.where(has_first, second, first), jnp.where(has_first, first, second)
+        given = (limit - correlation * known) / jnp.sqrt(1 - correlation**2)
+        censored = jnp.where(has_first | has_second, log_ndtr(given) - log_ndtr(limit), 0)
+        terms = jnp.where(has_first & has_second, terms, censored)
+    return jnp.sum(jnp.where(simultaneous.paired, terms, 0))
 
 
 def sample_log_values(key: PRNGKeyArray, log_mean: Array, error_sd: Array) -> Array:

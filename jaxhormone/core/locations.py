@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 import jax
 import jax.numpy as jnp
 from jax.scipy.special import gammaln, log_ndtr, xlogy
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Scalar
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray, Scalar
 from numpyro.distributions import Distribution
 
 Parameters = Mapping[str, Scalar]
@@ -34,6 +34,11 @@ class Points(NamedTuple):
     @property
     def active(self) -> Bool[Array, " slots"]:
         return jnp.arange(self.times.shape[0]) < self.count
+
+    def nearest(self, times: Float[Array, " n"]) -> Int[Array, " n"]:
+        """The slot of the point nearest to each time, or 0 if there are no points."""
+        borders = jnp.where(self.active[1:], (self.times[:-1] + self.times[1:]) / 2, jnp.inf)
+        return jnp.sum(borders[:, None] < times[None, :], axis=0, dtype=jnp.int32)
 
 
 class LocationPrior(Protocol):
@@ -104,6 +109,30 @@ class Renewal(NamedTuple):
         return Points(jnp.minimum(times, window.end), jnp.sum(times < window.end))
 
 
+def _poisson_points(key: PRNGKeyArray, slots: int, window: Window, interval: ArrayLike) -> Points:
+    times = window.start + interval * jax.random.exponential(key, (slots,)).cumsum()
+    return Points(jnp.minimum(times, window.end), jnp.sum(times < window.end))
+
+
+class Poisson(NamedTuple):
+    """Points at random, with a mean `interval` that is learned."""
+
+    interval: Distribution
+
+    @property
+    def priors(self) -> Mapping[str, Distribution]:
+        return {"interval": self.interval}
+
+    def log_density(self, points: Points, window: Window, parameters: Parameters) -> Scalar:
+        mean = parameters["interval"]
+        return -points.count * jnp.log(mean) - window.length / mean
+
+    def sample(
+        self, key: PRNGKeyArray, slots: int, window: Window, parameters: Parameters
+    ) -> Points:
+        return _poisson_points(key, slots, window, parameters["interval"])
+
+
 class OrderStatistics(NamedTuple):
     """Carlson, Johnson and Brown (2009): every third of 3k + 2 sorted uniform times.
 
@@ -163,10 +192,7 @@ class Strauss(NamedTuple):
 
         def attempt(key: PRNGKeyArray) -> tuple[PRNGKeyArray, Points, Array]:
             key, gap_key, accept_key = jax.random.split(key, 3)
-            times = (
-                window.start + self.interval * jax.random.exponential(gap_key, (slots,)).cumsum()
-            )
-            points = Points(jnp.minimum(times, window.end), jnp.sum(times < window.end))
+            points = _poisson_points(gap_key, slots, window, self.interval)
             return key, points, -jax.random.exponential(accept_key) < self._log_penalty(points)
 
         return jax.lax.while_loop(lambda s: ~s[2], lambda s: attempt(s[0]), attempt(key))[1]

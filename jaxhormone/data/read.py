@@ -17,7 +17,7 @@ from jaxhormone.data.layout import Layout
 from jaxhormone.data.series import SPELLING, Series
 from jaxhormone.errors import InputError
 
-Source = str | os.PathLike | pd.DataFrame | np.ndarray | Series
+Source = str | os.PathLike | pd.DataFrame | np.ndarray | grid.Grid | Series
 Data = Source | Sequence[Source] | tuple[np.ndarray, np.ndarray]
 Known = Collection[str]
 """The names of the hormones that have a preset."""
@@ -56,6 +56,12 @@ class Cohort(NamedTuple):
     inputs: list[dict[str, str]]
 
 
+def named(columns: list[Column], hormone: str) -> list[Column]:
+    """Those called that, or else those with it among their words."""
+    exact = [column for column in columns if hormone and column.key == hormone]
+    return exact or [column for column in columns if hormone in column.key.split()]
+
+
 def _value_columns(
     table: Layout, options: Options, known: Known, place: str
 ) -> tuple[list[Column], bool]:
@@ -70,7 +76,7 @@ def _value_columns(
         raise InputError(f"{place} has no column of values. Add one with numbers in it.")
     if is_wide:
         return table.candidates, True
-    matching = [c for c in table.candidates if wanted and wanted in c.key.split()]
+    matching = named(table.candidates, wanted)
     choice = matching or (generic if wanted else []) or hormones or generic or table.candidates
     labels = ", ".join(column.label for column in table.candidates[:12])
     if len(choice) > 1:
@@ -154,7 +160,8 @@ def _read(source: grid.Grid, options: Options, known: Known) -> list[Series]:
         pd.unique(body[positions].to_numpy().ravel()), source.separator, place
     )
     units = table.time.unit.lower().rstrip("."), options.time_unit and options.time_unit.lower()
-    minutes = times.to_minutes(body[table.time.position], names, *units, decimal, place)
+    minutes, zero = times.to_minutes(body[table.time.position], names, *units, decimal, place)
+    origins = np.broadcast_to(zero, len(minutes))
     _check_repeats(table, pd.DataFrame({"subject": names, "time": minutes}), columns, place)
     cohort = []
     for column in columns:
@@ -169,11 +176,15 @@ def _read(source: grid.Grid, options: Options, known: Known) -> list[Series]:
         for name, rows in names.groupby(names, sort=False).indices.items():
             series = minutes.to_numpy()[rows], values[rows], censored[rows] > 0
             subject = label if is_named else str(name)
-            cohort.append(Series(subject, *series, hormone, unit or "concentration"))
+            cohort.append(
+                Series(subject, *series, hormone, unit or "concentration", origin=origins[rows[0]])
+            )
     return cohort
 
 
-def _grid(source: Source) -> grid.Grid:
+def to_grid(source: Source) -> grid.Grid:
+    if isinstance(source, grid.Grid):
+        return source
     if isinstance(source, str | os.PathLike):
         return grid.from_file(Path(source))
     if isinstance(source, pd.DataFrame) or (isinstance(source, np.ndarray) and source.ndim == 2):
@@ -200,7 +211,7 @@ def read(data: Data, options: Options, known: Known) -> Cohort:
             hormone = _hormone(None, options, known) if options.hormone else source.hormone.lower()
             parts.append(("", [replace(source, hormone=hormone)]))
         else:
-            table = _grid(source)  # type: ignore[arg-type]
+            table = to_grid(source)  # type: ignore[arg-type]
             parts.append((table.stem, _read(table, options, known)))
             inputs.append({"name": Path(table.name).name, "sha256": table.checksum})
     cohort = [series for _, part in parts for series in part]

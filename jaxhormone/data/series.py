@@ -1,6 +1,7 @@
 """One subject's samples of one hormone."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,9 @@ class Series:
 
     Where `censored` is true, the value is the limit that the sample lay below. A zero is censored
     at the series' lowest stated limit, or else at its lowest positive value.
+
+    `origin` is when time zero was: in minutes since 1970 for timestamps, NaN for clock times of an
+    unknown day, and 0 for elapsed times.
     """
 
     subject: str
@@ -26,6 +30,7 @@ class Series:
     hormone: str = "hormone"
     unit: str = "concentration"
     missing: int = 0
+    origin: float = 0.0
 
     def __post_init__(self) -> None:
         times, values = np.asarray(self.times, float), np.asarray(self.values, float)
@@ -74,4 +79,30 @@ class Series:
             return f"its value at {self.times[first]:g} min is {self.values[first]:g}. {SPELLING}"
         if not self.values.any():
             return "all its values are below an unknown limit. Give it with --detection-limit."
+        return ""
+
+
+class Pair(NamedTuple):
+    """One subject's two hormones, on one clock."""
+
+    driver: Series
+    response: Series
+
+    @property
+    def hormones(self) -> str:
+        return f"{self.driver.hormone}-{self.response.hormone}"
+
+    @property
+    def problem(self) -> str:
+        """Why the pair cannot be fitted, or an empty string."""
+        for series in self:
+            if series.problem:
+                return f"for {series.hormone}, {series.problem}"
+        shared = min(x.times[-1] for x in self) - max(x.times[0] for x in self)
+        if shared < min(x.duration for x in self) / 2:
+            spans = (f"{x.hormone} from {x.times[0]:g} to {x.times[-1]:g} min" for x in self)
+            return (
+                f"its records overlap too little: {' and '.join(spans)}. "
+                "Give both hormones' times from the same start."
+            )
         return ""

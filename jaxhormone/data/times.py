@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,13 @@ STAMP = re.compile(r"\w{1,9}[-/. ]\w{1,9}[-/., ]+\d{1,4}[ T,]+\d{1,2}:\d\d.*")
 
 def is_time(cell: str) -> bool:
     return bool(cells.NUMBER.fullmatch(cell) or CLOCK.fullmatch(cell) or STAMP.fullmatch(cell))
+
+
+class Timing(NamedTuple):
+    """`origins` say when each line's time zero was, as `Series.origin` does."""
+
+    minutes: pd.Series
+    origins: pd.Series | float
 
 
 def _refuse(place: str, line: int, cell: str) -> InputError:
@@ -55,22 +63,23 @@ def _from_clock(texts: pd.Series, subjects: pd.Series, place: str) -> pd.Series:
     return times + 1440 * (steps < 0).groupby(subjects).cumsum()
 
 
-def _from_stamps(texts: pd.Series, subjects: pd.Series, place: str) -> pd.Series:
+def _from_stamps(texts: pd.Series, subjects: pd.Series, place: str) -> Timing:
     """Minutes from each subject's first sample."""
     readings = []
     for day_first in (False,) if re.match(r"\d{4}", texts.iloc[0]) else (False, True):
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             stamps = pd.to_datetime(texts, errors="coerce", dayfirst=day_first, utc=True)
-        readings.append(
-            (stamps - stamps.groupby(subjects).transform("min")).dt.total_seconds() / 60
-        )
-    complete = [reading for reading in readings if reading.notna().all()]
+        minutes = (stamps - pd.Timestamp(0, tz="UTC")).dt.total_seconds() / 60
+        origins = minutes.groupby(subjects).transform("min")
+        readings.append(Timing((minutes - origins).round(6), origins))
+    complete = [reading for reading in readings if reading.minutes.notna().all()]
     if not complete:
-        line = max(readings, key=pd.Series.count).isna().idxmax()
-        raise _refuse(place, int(line), texts[line])
+        best = max((x.minutes for x in readings), key=pd.Series.count)
+        line = best.index[best.isna()][0]
+        raise _refuse(place, line, texts[line])
     # Day and month the wrong way round put a month between consecutive days.
-    shortest = min(complete, key=pd.Series.max)
-    if shortest.max() > 27 * 1440 and not complete[0].equals(complete[-1]):
+    shortest = min(complete, key=lambda reading: reading.minutes.max())
+    if shortest.minutes.max() > 27 * 1440 and not complete[0].minutes.equals(complete[-1].minutes):
         raise InputError(f"{place}: day and month cannot be told apart. Write dates as 2027-01-31.")
     return shortest
 
@@ -99,10 +108,10 @@ def _scale(
 
 def to_minutes(
     texts: pd.Series, subjects: pd.Series, stated: str, given: str | None, decimal: str, place: str
-) -> pd.Series:
+) -> Timing:
     """`texts` are indexed by line. The unit is `stated` in the header or `given` by the user."""
     if CLOCK.fullmatch(texts.iloc[0]):
-        return _from_clock(texts, subjects, place)
+        return Timing(_from_clock(texts, subjects, place), np.nan)
     if STAMP.fullmatch(texts.iloc[0]):
         return _from_stamps(texts, subjects, place)
     numbers = {}
@@ -112,4 +121,4 @@ def to_minutes(
             raise _refuse(place, int(str(line)), text)
         numbers[text] = value.number
     times = texts.map(numbers).astype(float)
-    return times * _scale(times, subjects, stated, given, place)
+    return Timing(times * _scale(times, subjects, stated, given, place), 0.0)

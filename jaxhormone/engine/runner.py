@@ -17,11 +17,14 @@ from jaxhormone.engine.subject import SubjectError, run_subject
 
 def run(
     sampler: Sampler,
-    jobs: Sequence[Job],
+    jobs: Sequence[Job | Outcome],
     settings: Settings,
     progress: Callable[[Progress], None] | None = None,
 ) -> Run:
-    """A core runs one chain at a time, which on a CPU is faster than vectorising over chains."""
+    """A core runs one chain at a time, which on a CPU is faster than vectorising over chains.
+
+    An `Outcome` in place of a job is that of a subject that cannot be fitted.
+    """
     count = settings.cores or joblib.cpu_count()
     stop = threading.Event()
     finished: list[Outcome] = []
@@ -30,9 +33,13 @@ def run(
         if progress:
             progress(Progress(len(finished), len(jobs), ess))
 
-    def attempt(job: Job) -> Outcome:
+    def attempt(job: Job | Outcome) -> Outcome:
         try:
-            outcome = run_subject(sampler, job, settings, cores, stop, report)
+            outcome = (
+                run_subject(sampler, job, settings, cores, stop, report)
+                if isinstance(job, Job)
+                else job
+            )
         except CancelledError:
             raise
         except SubjectError as error:

@@ -99,7 +99,7 @@ class _Chains:
                 f"it needs room for more than {LARGEST_CAPACITY:,} pulses. "
                 "Check the time unit, or cut the record into shorter ones"
             )
-        self.capacity = shapes.round_up(capacity, SMALLEST_CAPACITY)
+        self.capacity = shapes.round_up(max(capacity, SMALLEST_CAPACITY), SMALLEST_CAPACITY // 2)
         start = compiler.prepare(
             _start, (self.sampler, self.capacity), self.seeds[0, 0], self.packed
         )

@@ -13,9 +13,9 @@ INK, BLUE, ORANGE, GREY = "#22303c", "#1f6fb2", "#c8570f", "#8794a1"
 CHAINS = ("#1f6fb2", "#c8570f", "#2e8b57", "#7a52a3")
 
 
-def _group(fit: Fit, group: str, subject: str) -> dict[str, np.ndarray]:
-    data: xr.Dataset = fit.posterior[group].to_dataset().sel(subject=subject)
-    return {str(name): variable.values for name, variable in data.data_vars.items()}
+def group(fit: Fit, name: str, subject: str) -> dict[str, np.ndarray]:
+    data: xr.Dataset = fit.posterior[name].to_dataset().sel(subject=subject)
+    return {str(label): variable.values for label, variable in data.data_vars.items()}
 
 
 def _band(axes: Axes, curves: dict[str, np.ndarray], name: str, colour: str) -> None:
@@ -26,8 +26,8 @@ def _band(axes: Axes, curves: dict[str, np.ndarray], name: str, colour: str) -> 
 
 def plot_concentration(fit: Fit, subject: str, axes: Axes) -> Axes:
     """The samples, and the fitted concentration with its 95% band. A triangle is a limit."""
-    _band(axes, _group(fit, "curves", subject), "concentration", BLUE)
-    data = _group(fit, "observed_data", subject)
+    _band(axes, group(fit, "curves", subject), "concentration", BLUE)
+    data = group(fit, "observed_data", subject)
     for censored, style in ((0, {"marker": "o", "ms": 2.8}), (1, {"marker": "v", "mfc": "white"})):
         chosen = data["censored"] == censored
         axes.plot(data["time"][chosen], data["value"][chosen], ls="", color=INK, **style)
@@ -40,7 +40,7 @@ def plot_concentration(fit: Fit, subject: str, axes: Axes) -> Axes:
 
 def plot_secretion(fit: Fit, subject: str, axes: Axes) -> Axes:
     """Basal and pulsatile secretion together, with the 95% band."""
-    _band(axes, _group(fit, "curves", subject), "secretion", ORANGE)
+    _band(axes, group(fit, "curves", subject), "secretion", ORANGE)
     axes.set_ylim(bottom=0)
     axes.set_ylabel("Secretion per min")
     return axes
@@ -48,7 +48,7 @@ def plot_secretion(fit: Fit, subject: str, axes: Axes) -> Axes:
 
 def plot_pulse_probability(fit: Fit, subject: str, axes: Axes) -> Axes:
     """The probability of a pulse near each time, and the called pulses with their intervals."""
-    curves = _group(fit, "curves", subject)
+    curves = group(fit, "curves", subject)
     axes.fill_between(curves["time"], curves["pulse_probability"], color=GREY, alpha=0.5, lw=0)
     calls = fit.pulses[fit.pulses["subject"] == subject]
     axes.hlines(calls["probability"], calls["time_lower"], calls["time_upper"], color=INK, lw=1)
@@ -60,16 +60,16 @@ def plot_pulse_probability(fit: Fit, subject: str, axes: Axes) -> Axes:
 
 
 def plot_residuals(fit: Fit, subject: str, axes: Axes) -> Axes:
-    times = _group(fit, "observed_data", subject)["time"]
+    times = group(fit, "observed_data", subject)["time"]
     axes.axhspan(-2, 2, color=GREY, alpha=0.15, linewidth=0)
-    axes.plot(times, _group(fit, "checks", subject)["residual"], "o", ms=2, color=INK)
+    axes.plot(times, group(fit, "checks", subject)["residual"], "o", ms=2, color=INK)
     axes.set_ylabel("Residual\n(SD)")
     return axes
 
 
 def plot_discrepancy(fit: Fit, subject: str, axes: Axes) -> Axes:
     """The χ² of the data against that of a replicate, draw by draw."""
-    checks = _group(fit, "checks", subject)
+    checks = group(fit, "checks", subject)
     observed = checks["chi_square_observed"]
     axes.plot(observed, checks["chi_square_replicated"], "o", ms=1.6, color=BLUE, alpha=0.5)
     axes.axline((observed.mean(), observed.mean()), slope=1, color=INK, linewidth=0.8)
@@ -78,7 +78,7 @@ def plot_discrepancy(fit: Fit, subject: str, axes: Axes) -> Axes:
 
 
 def plot_trace(fit: Fit, subject: str, axes: Axes, quantity: str = "half_life") -> Axes:
-    draws = _group(fit, "posterior", subject)[quantity]
+    draws = group(fit, "posterior", subject)[quantity]
     for index, chain in enumerate(draws):
         axes.plot(chain, color=CHAINS[index % len(CHAINS)], linewidth=0.4, alpha=0.7)
     axes.set(xlabel="Draw", ylabel=LABELS[quantity])
@@ -87,7 +87,7 @@ def plot_trace(fit: Fit, subject: str, axes: Axes, quantity: str = "half_life") 
 
 def plot_count(fit: Fit, subject: str, axes: Axes) -> Axes:
     """The posterior of the pulse count, with a mark for each chain's own estimate."""
-    draws = _group(fit, "posterior", subject)["pulse_count"]
+    draws = group(fit, "posterior", subject)["pulse_count"]
     counts = np.arange(max(0, draws.min() - 1), draws.max() + 2)
     shares = (draws[..., None] == counts).mean(axis=1)
     axes.stairs(
@@ -105,29 +105,28 @@ def plot_count(fit: Fit, subject: str, axes: Axes) -> Axes:
     return axes
 
 
-def subject_figure(fit: Fit, subject: str) -> Figure:
-    """All the panels: the time courses on the left, the checks on the right."""
+def layout(heights: list[float], checks: int) -> tuple[Figure, np.ndarray, np.ndarray]:
+    """A figure with time courses of these heights on the left, and small panels on the right."""
     figure = Figure(figsize=(12, 6))
     # Fixed margins: solving a layout would take longer than drawing.
     spacing = {"top": 0.98, "bottom": 0.08}
-    courses = figure.subplots(
-        4,
-        height_ratios=[3.2, 1.7, 1.1, 1],
+    left = figure.subplots(
+        len(heights),
+        height_ratios=heights,
         gridspec_kw={"left": 0.075, "right": 0.74, "hspace": 0.14, **spacing},
     )
-    checks = figure.subplots(
-        3, gridspec_kw={"left": 0.81, "right": 0.985, "hspace": 0.42, **spacing}
+    right = figure.subplots(
+        checks, gridspec_kw={"left": 0.81, "right": 0.985, "hspace": 0.42, **spacing}
     )
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
         axes.tick_params(labelsize=9, length=2.5)
         axes.locator_params(nbins=4)
-    panels = (plot_concentration, plot_secretion, plot_pulse_probability, plot_residuals)
-    for plot, axes in zip(
-        (*panels, plot_count, plot_trace, plot_discrepancy), (*courses, *checks), strict=True
-    ):
-        plot(fit, subject, axes)
-    times = _group(fit, "observed_data", subject)["time"]
+    return figure, left, right
+
+
+def share_time(fit: Fit, subject: str, courses: np.ndarray) -> None:
+    times = group(fit, "observed_data", subject)["time"]
     start, end = np.nanmin(times), np.nanmax(times)
     for axes in courses:
         axes.set_xlim(start - (end - start) / 50, end + (end - start) / 50)
@@ -136,4 +135,15 @@ def subject_figure(fit: Fit, subject: str) -> Figure:
         axes.set_xticks([])
     courses[-1].xaxis.set_major_locator(MaxNLocator(13, steps=[1, 1.2, 2.4, 3, 6, 10]))
     courses[-1].set_xlabel("Time (min)")
+
+
+def subject_figure(fit: Fit, subject: str) -> Figure:
+    """All the panels: the time courses on the left, the checks on the right."""
+    figure, courses, checks = layout([3.2, 1.7, 1.1, 1], 3)
+    panels = (plot_concentration, plot_secretion, plot_pulse_probability, plot_residuals)
+    for plot, axes in zip(
+        (*panels, plot_count, plot_trace, plot_discrepancy), (*courses, *checks), strict=True
+    ):
+        plot(fit, subject, axes)
+    share_time(fit, subject, courses)
     return figure

@@ -14,16 +14,9 @@ from PIL import Image
 
 from jaxhormone.report import tables
 from jaxhormone.report.figures import subject_figure
+from jaxhormone.report.pair_figures import pair_figure
 from jaxhormone.results.fit import Fit
 
-HEADLINE = (
-    "pulse_count",
-    "half_life",
-    "baseline",
-    "pulse_mass",
-    "pulse_interval",
-    "pulsatile_fraction",
-)
 SUSPECT_P = 0.01
 SUBJECTS_PER_CORE = 20
 
@@ -56,13 +49,31 @@ def _cautions(fit: Fit, name: str) -> list[str]:
     return cautions
 
 
+def _series(fit: Fit, name: str) -> dict[str, Any]:
+    """What is shown of one hormone of one subject."""
+    shown = {"estimates": tables.estimates(fit)[name], "cautions": []}
+    if fit.run["subjects"][name]["status"] == "failed":
+        return shown
+    return shown | {
+        "figure": _png(subject_figure(fit, name)),
+        "cautions": _cautions(fit, name),
+        "pulses": fit.pulses.to_dict("records"),
+    }
+
+
 def _subject(fit: Fit, name: str) -> dict[str, Any]:
-    subject = {"name": name, **fit.run["subjects"][name], "cautions": []}
-    if subject["status"] != "failed":
-        subject["figure"] = _png(subject_figure(fit, name))
-        subject["cautions"] = _cautions(fit, name)
-        subject["pulses"] = fit.pulses.to_dict("records")
-    return subject
+    facts = fit.run["subjects"][name]
+    if not fit.is_paired:
+        return {"name": name, **facts, **_series(fit, name)}
+    subject = {"name": name, **facts, "link": tables.estimates(fit.hormone(facts["hormone"]))[name]}
+    for role in ("driver", "response"):
+        own = fit.hormone(facts[role]["hormone"])
+        subject[role] = facts[role] | _series(own, name)
+        if facts[role].get("single_fit", "failed") != "failed" and "single_curves" in fit.posterior:
+            subject[role]["alone"] = tables.single_estimates(own, name)
+    if facts["status"] != "failed":
+        subject["figure"] = _png(pair_figure(fit, name))
+    return subject | {"cautions": subject["driver"]["cautions"] + subject["response"]["cautions"]}
 
 
 def _subjects(fit: Fit) -> list[dict[str, Any]]:
@@ -75,18 +86,18 @@ def _subjects(fit: Fit) -> list[dict[str, Any]]:
 
 def write_report(fit: Fit, path: str | os.PathLike) -> None:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("jaxhormone.report", "."),
+        loader=jinja2.PackageLoader("jaxhormone.report"),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.filters["number"] = tables.number
-    page = environment.get_template("report.html.jinja").render(
+    environment.filters["hormone"] = tables.hormone_label
+    environment.globals["labels"] = tables.LABELS
+    template = "pair" if fit.is_paired else "single"
+    page = environment.get_template(f"{template}.html.jinja").render(
         run=fit.run,
         subjects=_subjects(fit),
-        estimates=tables.estimates(fit),
-        labels=tables.LABELS,
-        headline=HEADLINE,
         problems=fit.problems,
     )
     Path(path).write_text(page, encoding="utf-8")

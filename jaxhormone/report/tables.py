@@ -4,6 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 from jaxhormone.results.fit import Fit
+from jaxhormone.results.summary import summarise
 
 LABELS = {
     "pulse_count": "Pulses",
@@ -17,7 +18,20 @@ LABELS = {
     "pulsatile_secretion": "Pulsatile secretion",
     "basal_secretion": "Basal secretion",
     "pulsatile_fraction": "Pulsatile fraction",
+    "coupled": "Coupled",
+    "bayes_factor": "Bayes factor",
+    "lag": "Lag",
+    "mass_correlation": "Mass correlation",
+    "error_correlation": "Error correlation",
+    "response_probability": "P(response)",
+    "driver_probability": "P(driver)",
+    "mass_effect": "Effect of mass on P(response)",
 }
+UNITLESS = ("pulses", "fraction", "probability", "correlation", "ratio", "1 or 0")
+
+
+def hormone_label(name: str) -> str:
+    return name.upper() if len(name) <= 4 else name.capitalize()
 
 
 def number(value: float) -> str:
@@ -46,15 +60,24 @@ def _estimate(row: dict[Any, Any]) -> Estimate:
         texts = "–", ""
     elif row["quantity"] == "pulse_count":
         texts = f"{mean:.1f}", f"{lower:.0f}–{upper:.0f}"
+    elif row["quantity"] in ("coupled", "bayes_factor"):
+        texts = f"{mean:.0f}" if row["quantity"] == "coupled" else number(mean), ""
     else:
-        texts = number(mean), f"{number(lower)}–{number(upper)}"
-    unit = "" if row["unit"] in ("pulses", "fraction") else row["unit"]
+        texts = number(mean), f"{number(lower)}{' to ' if lower < 0 else '–'}{number(upper)}"
+    unit = "" if row["unit"] in UNITLESS else row["unit"]
     return Estimate(*texts, unit, row["ess_bulk"], row["r_hat"])
 
 
 def estimates(fit: Fit) -> dict[str, dict[str, Estimate]]:
-    """By subject and quantity."""
+    """By subject and quantity, for a fit of one hormone."""
     table: dict[str, dict[str, Estimate]] = {}
     for row in fit.summary.to_dict("records"):
         table.setdefault(row["subject"], {})[row["quantity"]] = _estimate(row)
     return table
+
+
+def single_estimates(fit: Fit, subject: str) -> dict[str, Estimate]:
+    """For one hormone of a compared pair: its estimates when it is fitted alone."""
+    draws = fit.posterior["single_posterior"].to_dataset().sel(subject=subject)
+    rows = fit.summary[fit.summary["subject"] == subject].to_dict("records")
+    return {x["quantity"]: _estimate(x | summarise(draws[x["quantity"]].values)) for x in rows}

@@ -33,76 +33,74 @@ SUMMARY_COLUMNS = [
 
 
 class SubjectResult(NamedTuple):
-    """`quantities` have the axes chain and draw. `groups` go into posterior.nc by their names."""
+    """`groups` go into posterior.nc by their names. "posterior" holds the quantities."""
 
-    quantities: Mapping[str, np.ndarray]
     pulses: pd.DataFrame
     groups: Mapping[str, xr.Dataset]
+
+
+class Row(NamedTuple):
+    """Of summary.csv. `key` is the quantity's name in the outcome's diagnostics."""
+
+    hormone: str
+    quantity: str
+    unit: str
+    key: str
 
 
 class Subject(NamedTuple):
     """`outcome.result` is a `SubjectResult`, or None if it failed. `facts` go into run.json."""
 
     name: str
-    hormone: str
-    units: Mapping[str, str]
-    observed: xr.Dataset
+    rows: Sequence[Row]
     facts: Mapping[str, Any]
     outcome: Outcome
 
 
-def _stack(subjects: Sequence[Subject], parts: Sequence[xr.Dataset | None]) -> xr.Dataset:
-    """Along a subject axis, after chain and draw. NaN pads short subjects and fills failed ones."""
+def stack(axis: str, labels: Sequence[str], parts: Sequence[xr.Dataset | None]) -> xr.Dataset:
+    """Along a new axis, after chain and draw. NaN pads short parts and fills absent ones."""
     present = {index: part for index, part in enumerate(parts) if part is not None}
     stacked = {}
-    for name, first in next(iter(present.values())).variables.items():
-        arrays = {index: part.variables[name].values for index, part in present.items()}
+    for name in dict.fromkeys(name for part in present.values() for name in part.data_vars):
+        arrays = {index: part.variables[name] for index, part in present.items() if name in part}
+        first = next(iter(arrays.values()))
         shape = np.max([array.shape for array in arrays.values()], axis=0).astype(int)
         values = np.full((len(parts), *shape), np.nan, first.dtype)
         for index, array in arrays.items():
-            values[index, ...][tuple(map(slice, array.shape))] = array
-        stacked[name] = ("subject", *first.dims), values
-    dataset = xr.Dataset(stacked, {"subject": [subject.name for subject in subjects]})
+            values[index, ...][tuple(map(slice, array.shape))] = array.values
+        stacked[name] = (axis, *first.dims), values
+    dataset = xr.Dataset(stacked, {**next(iter(present.values())).coords, axis: list(labels)})
     drawn = [name for name in ("chain", "draw") if name in dataset.dims]
     numbers = {name: np.arange(dataset.sizes[name]) for name in drawn}
-    return dataset.assign_coords(numbers).transpose(*drawn, "subject", ...)
+    return dataset.assign_coords(numbers).transpose(*drawn, axis, ...)
 
 
 def _tree(subjects: Sequence[Subject]) -> xr.DataTree:
-    def groups(result: SubjectResult) -> dict[str, xr.Dataset]:
-        draws = {name: (("chain", "draw"), x) for name, x in result.quantities.items()}
-        return {"posterior": xr.Dataset(draws), **result.groups}
-
-    parts = [groups(s.outcome.result) if s.outcome.result else {} for s in subjects]
-    tree = {name: _stack(subjects, [p.get(name) for p in parts]) for name in max(parts, key=len)}
-    # A series that was refused for its size must not set every subject's padding.
-    observed = [s.observed if s.outcome.result else None for s in subjects]
-    tree["observed_data"] = _stack(subjects, observed)
+    names = [subject.name for subject in subjects]
+    parts: list[Mapping] = [s.outcome.result.groups if s.outcome.result else {} for s in subjects]
+    groups = dict.fromkeys(group for part in parts for group in part)
+    tree = {group: stack("subject", names, [p.get(group) for p in parts]) for group in groups}
     status = ("subject", [subject.outcome.status for subject in subjects])
     tree["posterior"] = tree["posterior"].assign_coords(status=status)
     return xr.DataTree.from_dict(tree)
 
 
 def _summary(subjects: Sequence[Subject]) -> pd.DataFrame:
-    rows = []
-    for subject in subjects:
-        outcome = subject.outcome
-        for name, unit in subject.units.items():
-            row: dict[str, Any] = {
-                "subject": subject.name,
-                "hormone": subject.hormone,
-                "quantity": name,
-            }
+    table = []
+    for name, rows, _, outcome in subjects:
+        for row in rows:
+            cells: dict[str, Any] = row._asdict() | {"subject": name, "status": outcome.status}
             if outcome.result:
-                row |= summarise(outcome.result.quantities[name])
-                row |= outcome.diagnostics[name]._asdict()
-            rows.append(row | {"unit": unit, "status": outcome.status})
-    return pd.DataFrame(rows, columns=SUMMARY_COLUMNS)
+                draws = outcome.result.groups["posterior"][row.quantity]
+                own = draws.sel(hormone=row.hormone) if "hormone" in draws.dims else draws
+                cells |= summarise(own.values) | outcome.diagnostics[row.key]._asdict()
+            table.append(cells)
+    return pd.DataFrame(table, columns=SUMMARY_COLUMNS)
 
 
 def _pulses(subjects: Sequence[Subject]) -> pd.DataFrame:
     tables = [
-        s.outcome.result.pulses.assign(subject=s.name, hormone=s.hormone, status=s.outcome.status)
+        s.outcome.result.pulses.assign(subject=s.name, status=s.outcome.status)
         for s in subjects
         if s.outcome.result
     ]
@@ -115,7 +113,7 @@ def assemble(
     subjects: Sequence[Subject],
     settings: Settings,
     options: Mapping[str, Any],
-    run: Run,
+    runs: Sequence[Run],
     start: float,
 ) -> Fit:
     """`start` is when the work began, on `time.perf_counter`."""
@@ -128,12 +126,11 @@ def assemble(
         "seed": settings.seed,
         "settings": {**asdict(settings), **options},
         "versions": {"python": platform.python_version()} | {p: version(p) for p in PACKAGES},
-        "device": {"kind": "cpu", "machine": platform.machine(), "cores": run.cores},
+        "device": {"kind": "cpu", "machine": platform.machine(), "cores": runs[0].cores},
         "subjects": {
             subject.name: {
                 "status": subject.outcome.status,
                 "message": subject.outcome.message,
-                "hormone": subject.hormone,
                 **subject.facts,
                 "sweeps": subject.outcome.sweeps,
                 "capacity": subject.outcome.capacity,
@@ -141,7 +138,10 @@ def assemble(
             }
             for subject in subjects
         },
-        "seconds": {"compile": run.compile_seconds, "sample": run.sample_seconds},
+        "seconds": {
+            "compile": sum(run.compile_seconds for run in runs),
+            "sample": sum(run.sample_seconds for run in runs),
+        },
     }
     fit = Fit(_summary(subjects), _pulses(subjects), _tree(subjects), record)
     fit.run["seconds"]["total"] = time.perf_counter() - start

@@ -36,6 +36,10 @@ class Fit:
     def converged(self) -> bool:
         return not self.problems
 
+    @property
+    def is_paired(self) -> bool:
+        return "driver" in self.run["settings"]
+
     def only(self, subject: str) -> "Fit":
         """The same fit, cut down to one subject."""
         tables = (table[table["subject"] == subject] for table in (self.summary, self.pulses))
@@ -45,6 +49,15 @@ class Fit:
         }
         run = self.run | {"subjects": {subject: self.run["subjects"][subject]}}
         return Fit(next(tables), next(tables), xr.DataTree.from_dict(groups), run)
+
+    def hormone(self, name: str) -> "Fit":
+        """A paired fit cut down to one hormone, or to the link with both names: "lh-fsh"."""
+        tables = (table[table["hormone"] == name] for table in (self.summary, self.pulses))
+        groups = {group: x.to_dataset() for group, x in self.posterior.children.items()}
+        for group, x in groups.items():
+            if name in x.indexes.get("hormone", ()):
+                groups[group] = x.sel(hormone=name, drop=True)
+        return Fit(next(tables), next(tables), xr.DataTree.from_dict(groups), self.run)
 
     def __repr__(self) -> str:
         total = len(self.run["subjects"])

@@ -1,4 +1,4 @@
-"""Reversible jumps for a point process that is seen through a sum of responses.
+"""Reversible jumps for point processes that are each seen through a sum of responses.
 
 The signal is a sum of fixed terms and of one response per point, each with a coefficient. A jump
 proposes new times only. All coefficients are then refitted through the Gaussian surrogate, so a
@@ -6,7 +6,7 @@ jump is accepted about as often as if they had been integrated out. Shapes and w
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import jax
@@ -14,8 +14,9 @@ import jax.numpy as jnp
 from jax.scipy.special import ndtri
 from jaxtyping import Array, Bool, Float, Int, Scalar
 
-from jaxhormone.core.locations import Points, gaps
-from jaxhormone.samplers.jumps import UNIFORMS, Jump, Proposal, Tuning
+from jaxhormone.core.indexing import take
+from jaxhormone.core.locations import Points, Window, gaps
+from jaxhormone.samplers.jumps import UNIFORMS, Jump
 from jaxhormone.samplers.metropolis import accept
 from jaxhormone.samplers.surrogate import Gaussian, Regression, Surrogate
 
@@ -23,30 +24,41 @@ SPARE_SLOTS = 2
 """A proposal is built in free slots. With fewer than these, some jump cannot be made."""
 
 
-class Target(NamedTuple):
-    """`logdensity_fn` takes the points, the coefficients (fixed terms first) and their signal.
-
-    `likelihood` and `prior` are the surrogate's factors. All slots must share one prior factor.
-    """
+class Process(NamedTuple):
+    """`likelihood` and `prior` are the surrogate's factors. All slots share one prior factor."""
 
     response_fn: Callable[[Float[Array, " width"]], Float[Array, "width samples"]]
-    logdensity_fn: Callable[[Points, Float[Array, " terms"], Float[Array, " samples"]], Scalar]
+    window: Window
     likelihood: Gaussian
     prior: Gaussian
 
 
-class BirthDeathState(NamedTuple):
+class Configuration(NamedTuple):
+    """What a density sees of one process. The coefficients start with the fixed terms."""
+
+    points: Points
+    coefficients: Float[Array, " terms"]
+    signal: Float[Array, " samples"]
+
+
+class ProcessState(NamedTuple):
     """Points stay sorted, but their terms stay put: `terms[i]` is the term of the i-th point."""
 
     points: Points
     terms: Int[Array, " slots"]
     basis: Float[Array, "terms samples"]
     regression: Regression
-    logdensity: Scalar
 
     @property
-    def coefficients(self) -> Float[Array, " terms"]:
-        return _in_order(self.regression.coefficients, self.terms)
+    def configuration(self) -> Configuration:
+        coefficients = self.regression.coefficients
+        fixed, masses = coefficients[: -self.terms.shape[0]], take(coefficients, self.terms)
+        return Configuration(self.points, jnp.append(fixed, masses), coefficients @ self.basis)
+
+
+class BirthDeathState(NamedTuple):
+    processes: tuple[ProcessState, ...]
+    logdensity: Scalar
 
 
 class BirthDeathInfo(NamedTuple):
@@ -57,27 +69,27 @@ class BirthDeathInfo(NamedTuple):
     is_full: Bool[Array, " moves"]
 
 
-def _in_order(coefficients: Array, terms: Array) -> Array:
-    return jnp.concatenate([coefficients[: -terms.shape[0]], coefficients[terms]])
-
-
-def init(
+def start_process(
     points: Points,
     coefficients: Float[Array, " terms"],
     surrogate: Surrogate,
     covariance_root: Float[Array, "terms terms"],
-    target: Target,
-) -> BirthDeathState:
+) -> ProcessState:
     size = coefficients.shape[0]
     fixed = size - points.times.shape[0]
     root = covariance_root * (jnp.arange(size) < fixed + points.count)
-    return BirthDeathState(
+    return ProcessState(
         points,
         jnp.arange(fixed, size, dtype=jnp.int32),
         surrogate.basis,
         Regression(coefficients, surrogate.whitened_mean @ root, root.T @ root),
-        target.logdensity_fn(points, coefficients, coefficients @ surrogate.basis),
     )
+
+
+def init(
+    processes: Sequence[ProcessState], logdensity_fn: Callable[..., Scalar]
+) -> BirthDeathState:
+    return BirthDeathState(tuple(processes), logdensity_fn(*(x.configuration for x in processes)))
 
 
 def _splice(points: Points, terms: Array, jump: Jump) -> tuple[Points, Array]:
@@ -90,24 +102,25 @@ def _splice(points: Points, terms: Array, jump: Jump) -> tuple[Points, Array]:
     source = jnp.where(is_new, slots - 1 - offset, source)
     source = jnp.where(index >= slots - jump.removed, jump.position + slots - 1 - index, source)
     new_times = jnp.where(offset == 0, jump.times[0], jump.times[-1])
-    times = jnp.where(is_new, new_times, points.times[source])
+    times = jnp.where(is_new, new_times, take(points.times, source))
     return Points(times, points.count + jump.added - jump.removed), terms[source]
 
 
 def _refit(
-    state: BirthDeathState, basis: Array, curves: Array, jump: Jump, scores: Array, target: Target
+    state: ProcessState, curves: Array, jump: Jump, scores: Array, process: Process
 ) -> tuple[Regression, Scalar]:
     """Remove terms last to first and add them first to last, so that the reverse jump retraces it.
 
     The j-th new point inherits the score of the j-th old one. A score with no such partner is
     drawn from, or given back to, a standard normal.
     """
+    basis = state.basis
 
     def precision_times(vector: Array) -> Array:
         signal = vector @ basis
-        return basis @ (signal * target.likelihood.precision) + target.prior.precision * vector
+        return basis @ (signal * process.likelihood.precision) + process.prior.precision * vector
 
-    regression, log_ratio = state.regression, jnp.zeros_like(state.logdensity)
+    regression, log_ratio = state.regression, jnp.zeros_like(jump.log_ratio)
     passed = {}
     for j in reversed(range(curves.shape[0])):
         term, is_removed = state.terms[jump.position + j], j < jump.removed
@@ -116,10 +129,10 @@ def _refit(
         log_ratio += log_jacobian
     for j, curve in enumerate(curves):
         term, is_added = state.terms[-1 - j], j < jump.added
-        overlaps = basis @ (curve * target.likelihood.precision)
+        overlaps = basis @ (curve * process.likelihood.precision)
         own = Gaussian(
-            overlaps[term] + target.prior.precision[-1],
-            jnp.sum(curve * target.likelihood.shift) + target.prior.shift[-1],
+            overlaps[term] + process.prior.precision[-1],
+            jnp.sum(curve * process.likelihood.shift) + process.prior.shift[-1],
         )
         regression, log_jacobian = regression.add(
             term, is_added, passed[j], overlaps, own, precision_times
@@ -130,41 +143,50 @@ def _refit(
     return regression, log_ratio
 
 
-def build_kernel(
-    proposal: Proposal, moves: int
-) -> Callable[[Array, BirthDeathState, Target, Tuning], tuple[BirthDeathState, BirthDeathInfo]]:
-    """A kernel that makes `moves` jumps of one kind."""
+def _propose(
+    state: ProcessState, jump: Jump, scores: Array, process: Process
+) -> tuple[ProcessState, Scalar, Bool[Array, ""]]:
+    """The state after the jump, the log ratio but for the densities, and whether it is full."""
+    curves, basis = process.response_fn(jnp.clip(jump.times, *process.window)), state.basis
+    for j, curve in enumerate(curves):
+        basis = basis.at[state.terms[-1 - j]].set(curve)
+    regression, log_ratio = _refit(state._replace(basis=basis), curves, jump, scores, process)
+    points, terms = _splice(state.points, state.terms, jump)
+    is_full = points.count > terms.shape[0] - SPARE_SLOTS
+    is_valid = jnp.all(gaps(points, process.window) > 0) & ~is_full
+    log_ratio = jnp.where(is_valid, log_ratio + jump.log_ratio, -jnp.inf)
+    return ProcessState(points, terms, basis, regression), log_ratio, is_full
 
-    def kernel(
-        key: Array, state: BirthDeathState, target: Target, tuning: Tuning
-    ) -> tuple[BirthDeathState, BirthDeathInfo]:
-        def move(state: BirthDeathState, noise: Array) -> tuple[BirthDeathState, BirthDeathInfo]:
-            jump = proposal(noise[:UNIFORMS], state.points, tuning)
-            curves, basis = target.response_fn(jnp.clip(jump.times, *tuning.window)), state.basis
-            for j, curve in enumerate(curves):
-                # A free term's row is only multiplied by zero, so a rejection need not restore it.
-                basis = basis.at[state.terms[-1 - j]].set(curve)
-            regression, log_ratio = _refit(state, basis, curves, jump, noise[-SPARE_SLOTS:], target)
-            points, terms = _splice(state.points, state.terms, jump)
-            logdensity = target.logdensity_fn(
-                points, _in_order(regression.coefficients, terms), regression.coefficients @ basis
-            )
-            is_full = points.count > terms.shape[0] - SPARE_SLOTS
-            is_valid = jnp.all(gaps(points, tuning.window) > 0) & ~is_full
-            log_ratio += logdensity - state.logdensity + jump.log_ratio
-            (points, terms, regression, logdensity), rate = accept(
-                noise[UNIFORMS],
-                jnp.where(is_valid, log_ratio, -jnp.inf),
-                (points, terms, regression, logdensity),
-                (state.points, state.terms, state.regression, state.logdensity),
-            )
-            state = BirthDeathState(points, terms, basis, regression, logdensity)
-            return state, BirthDeathInfo(rate, jump.site, is_full)
 
-        dtype, width = state.logdensity.dtype, UNIFORMS + 1 + SPARE_SLOTS
-        uniforms = jax.random.uniform(key, (moves, width), dtype, jnp.finfo(dtype).eps)
-        scores = ndtri(uniforms[:, -SPARE_SLOTS:])
-        noise = jnp.concatenate([uniforms[:, :-SPARE_SLOTS], scores], axis=1)
-        return jax.lax.scan(move, state, noise)
+def kernel(
+    key: Array,
+    state: BirthDeathState,
+    processes: Sequence[Process],
+    logdensity_fn: Callable[..., Scalar],
+    proposal: Callable[..., Sequence[Jump]],
+    moves: int,
+) -> tuple[BirthDeathState, BirthDeathInfo]:
+    """Make `moves` moves of one kind, each a jump in every process, accepted or rejected together.
 
-    return kernel
+    `logdensity_fn` takes each process's `Configuration`. `proposal` takes a row of uniforms for
+    each process, then each one's points.
+    """
+
+    def move(state: BirthDeathState, noise: Array) -> tuple[BirthDeathState, BirthDeathInfo]:
+        jumps = proposal(noise[:, :UNIFORMS], *(x.points for x in state.processes))
+        moved, log_ratios, is_full = zip(
+            *map(_propose, state.processes, jumps, noise[:, -SPARE_SLOTS:], processes), strict=True
+        )
+        proposed = init(moved, logdensity_fn)
+        # A free term's row is only multiplied by zero, so a rejection need not restore it.
+        kept = (x._replace(basis=y.basis) for x, y in zip(state.processes, moved, strict=True))
+        log_ratio = proposed.logdensity - state.logdensity + sum(log_ratios)
+        state, rate = accept(
+            noise[0, UNIFORMS], log_ratio, proposed, state._replace(processes=tuple(kept))
+        )
+        return state, BirthDeathInfo(rate, jumps[0].site, jnp.stack(is_full).any())
+
+    dtype, shape = state.logdensity.dtype, (moves, len(processes), UNIFORMS + 1 + SPARE_SLOTS)
+    uniforms = jax.random.uniform(key, shape, dtype, jnp.finfo(dtype).eps)
+    scores = ndtri(uniforms[..., -SPARE_SLOTS:])
+    return jax.lax.scan(move, state, jnp.concatenate([uniforms[..., :-SPARE_SLOTS], scores], -1))

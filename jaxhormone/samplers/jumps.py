@@ -44,13 +44,13 @@ UNIFORMS = 4
 Proposal = Callable[[Float[Array, " 4"], Points, Tuning], Jump]
 
 
-def _pick(uniform: Scalar, choices: Array) -> Int[Array, ""]:
+def pick(uniform: Scalar, choices: Array) -> Int[Array, ""]:
     return jnp.maximum(jnp.minimum((uniform * choices).astype(jnp.int32), choices - 1), 0)
 
 
 def shift(uniforms: Float[Array, " 4"], points: Points, tuning: Tuning) -> Jump:
     """Move one point, by a Cauchy step: sharp and vague points both get steps of their size."""
-    position = _pick(uniforms[0], points.count)
+    position = pick(uniforms[0], points.count)
     time = points.times[position] + tuning.shift_scale * jnp.tan(math.pi * (uniforms[1] - 0.5))
     some = points.count > 0
     one = some.astype(jnp.int32)
@@ -64,7 +64,7 @@ def birth_or_death(uniforms: Float[Array, " 4"], points: Points, tuning: Tuning)
     bin_width = tuning.window.length / weights.shape[0]
     born_bin = jnp.sum(tuning.birth_cumulative[:-1] <= uniforms[1])
     born = tuning.window.start + (born_bin + uniforms[2]) * bin_width
-    dying = _pick(uniforms[1], points.count)
+    dying = pick(uniforms[1], points.count)
     time = jnp.where(is_birth, born, points.times[dying])
     log_ratio = jnp.log(weights[tuning.bin(time)] / bin_width * (points.count + is_birth))
     return Jump(
@@ -85,7 +85,7 @@ def split_or_merge(uniforms: Float[Array, " 4"], points: Points, tuning: Tuning)
     """
     is_split = uniforms[0] < 0.5
     choices = jnp.where(is_split, points.count, points.count - 1)
-    position = _pick(uniforms[1], choices)
+    position = pick(uniforms[1], choices)
     here, fraction = points.times[position], uniforms[2]
     drawn_gap = tuning.split_scale * jnp.sqrt(uniforms[3] / (1 - uniforms[3]))
     gap = jnp.where(is_split, drawn_gap, points.times[position + 1] - here)

@@ -10,20 +10,23 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray, Scalar
 
-NODES = 16
+NODES = 8
 # For log parameters: from a posterior SD of a few percent to a prior's whole range.
-FINEST_SPACING, COARSEST_SPACING = 0.03, 0.6
+FINEST_SPACING, COARSEST_SPACING = 0.07, 1.0
 
 
 def kernel(
-    key: PRNGKeyArray, position: Float[Array, " axes"], logdensity_fn: Callable[..., Scalar]
+    key: PRNGKeyArray,
+    position: Float[Array, " axes"],
+    logdensity_fn: Callable[..., Scalar],
+    scale: float = 1,
 ) -> Float[Array, " axes"]:
     """`logdensity_fn` takes one scalar per axis, so that what an axis shares is computed once."""
     size, dtype = position.shape[0], position.dtype
     uniforms = jax.random.uniform(key, (size, 3), dtype)
     spacing = FINEST_SPACING * (COARSEST_SPACING / FINEST_SPACING) ** uniforms[:, :1]
     offsets = jnp.arange(NODES, dtype=dtype)[None] - jnp.floor(uniforms[:, 1:2] * NODES)
-    axes = position[:, None] + spacing * offsets
+    axes = position[:, None] + scale * spacing * offsets
     for axis in reversed(range(size)):
         logdensity_fn = jax.vmap(logdensity_fn, [0 if i == axis else None for i in range(size)])
     logdensity = logdensity_fn(*axes)

@@ -10,7 +10,7 @@ State = TypeVar("State")
 
 
 def choose(condition: ArrayLike, if_true: State, if_false: State) -> State:
-    return jax.tree.map(lambda a, b: jnp.where(condition, a, b), if_true, if_false)
+    return jax.tree.map(lambda a, b: a if a is b else jnp.where(condition, a, b), if_true, if_false)
 
 
 def accept(

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.ndimage import gaussian_filter1d
 
 from jaxhormone.data.series import Series
-from jaxhormone.models.deconvolution.quantities import Pulses
+from jaxhormone.models.deconvolution.quantities import Pulses, inside
 from jaxhormone.results.summary import interval
 
 THRESHOLD, DOUBTFUL_THRESHOLD = 0.5, 0.8
@@ -44,9 +44,9 @@ def probability(pulses: Pulses, times: np.ndarray, radius: float) -> np.ndarray:
 
 
 def _threshold(series: Series, pulses: Pulses, radius: float) -> float:
-    inside = (pulses.times >= series.times[0]) & (pulses.times <= series.times[-1])
+    has_pulses = inside(series, pulses.times).any(axis=-1)
     # Noise in a short record can look like pulses, so a series that may have none must do better.
-    least = DOUBTFUL_THRESHOLD if inside.any(axis=-1).mean() < 0.95 else THRESHOLD
+    least = DOUBTFUL_THRESHOLD if has_pulses.mean() < 0.95 else THRESHOLD
     # Where samples are sparse, some pulse is often within reach by chance alone.
     return float(np.clip(2 * radius / _usual_interval(pulses) + 0.1, least, 0.95))
 

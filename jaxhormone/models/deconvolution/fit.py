@@ -4,120 +4,108 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
-from functools import partial
+from typing import Any
 
-import jax
 import numpy as np
 import xarray as xr
 
-from jaxhormone.core.assay import Samples
-from jaxhormone.core.locations import LocationPrior
 from jaxhormone.data.series import Series
 from jaxhormone.engine import runner
 from jaxhormone.engine.protocol import Job, Outcome, Progress, Sampler, Settings
-from jaxhormone.errors import InputError
-from jaxhormone.models.deconvolution import calls, chain, predictive, presets, quantities
+from jaxhormone.models.deconvolution import calls, chain, predictive, quantities
+from jaxhormone.models.deconvolution.build import Choices, build_model, level
 from jaxhormone.models.deconvolution.model import Model, State
-from jaxhormone.models.deconvolution.presets import PRESETS, Preset
-from jaxhormone.results.assemble import Subject, SubjectResult, assemble
+from jaxhormone.models.deconvolution.quantities import Pulses
+from jaxhormone.results.assemble import Row, Subject, SubjectResult, assemble
 from jaxhormone.results.fit import Fit
 
 SAMPLER = Sampler(chain.init, chain.step, chain.record, chain.retune)
 
 
-def _preset(series: Series, chosen: Preset | None) -> Preset:
-    return chosen or PRESETS.get(series.hormone) or Preset.generic(series.spacing)
-
-
-def build_model(
-    series: Series, preset: Preset | None = None, locations: str | LocationPrior = "renewal"
-) -> Model:
-    """The joint density of one series, with the default priors of its hormone."""
-    preset, scaled = _preset(series, preset), series.values / quantities.level(series)
-    if isinstance(locations, str):
-        locations = presets.location_prior(locations, preset, series.duration)
-    # Rounded, so that another unit gives the same bits and so the same draws.
-    log_values = np.log(scaled).round(6) + 0.0
-    censored = series.censored if series.censored.any() else None
-    columns = series.times - series.times[0], log_values, np.ones(len(scaled), bool), censored
-    samples = Samples(*jax.device_put(columns))
-    return Model(
-        samples,
-        presets.priors(preset, locations, peak=float(scaled.max())),
-        presets.window(locations, preset, series.duration),
-        jax.device_put(np.float64(series.spacing)),
-    )
-
-
-def _finish(series: Series, model: Model, draws: State) -> SubjectResult:
-    pulses = quantities.merged(series, draws)
+def result(series: Series, model: Model, draws: State, pulses: Pulses) -> SubjectResult:
+    """`pulses` are the draws' bursts after merging."""
     curves, checks = predictive.predict(series, model, draws)
     reach = calls.reach(series, pulses)
     curves["pulse_probability"] = "point", calls.probability(pulses, curves.time.values, reach)
     curves["reach"] = reach
-    bursts, level = quantities.events(series, draws), quantities.level(series)
+    bursts = quantities.bursts(series, draws)
     scalars = {
-        name: np.asarray(x) * (level if name == "median_mass" else 1)
+        name: np.asarray(x) * (level(series) if name == "median_mass" else 1)
         for name, x in draws.parameters.items()
         if name not in ("half_life", "width", "error_sd")
     }
-    scalars["initial"] = np.asarray(draws.coefficients)[..., 1] * level
-    latent: dict[str, tuple] = {name: (("chain", "draw"), x) for name, x in scalars.items()}
-    latent["burst_time"] = ("chain", "draw", "burst"), bursts.times.astype(np.float32)
-    latent["burst_mass"] = ("chain", "draw", "burst"), bursts.masses.astype(np.float32)
-    return SubjectResult(
-        quantities.quantities(series, draws),
-        calls.call(series, pulses),
-        {"latent": xr.Dataset(latent), "curves": curves, "checks": checks},
-    )
+    scalars["initial"] = np.asarray(draws.coefficients)[..., 1] * level(series)
+    latent = scalars | {
+        "burst_time": bursts.times.astype(np.float32),
+        "burst_mass": bursts.masses.astype(np.float32),
+    }
+    observed = {"time": series.times, "value": series.values, "censored": series.censored * 1.0}
+    groups = {
+        "posterior": drawn(quantities.quantities(series, draws, pulses)),
+        "latent": drawn(latent),
+        "curves": curves,
+        "checks": checks,
+        "observed_data": xr.Dataset({name: ("sample", x) for name, x in observed.items()}),
+    }
+    return SubjectResult(calls.call(series, pulses).assign(hormone=series.hormone), groups)
 
 
-def _job(series: Series, preset: Preset | None, locations: str | LocationPrior) -> Job:
-    model = build_model(series, preset, locations)
-    expected = min(series.duration / _preset(series, preset).interval, len(series.times) / 3)
+def drawn(arrays: dict[str, np.ndarray]) -> xr.Dataset:
+    axes = ("chain", "draw", "burst")
+    return xr.Dataset({name: (axes[: x.ndim], x) for name, x in arrays.items()})
+
+
+def capacity(series: Series, choices: Choices) -> int:
+    expected = min(series.duration / choices.preset_for(series).interval, len(series.times) / 3)
+    return math.ceil(1.5 * expected) + 4
+
+
+def rows(series: Series, prefix: str = "") -> list[Row]:
+    return [
+        Row(series.hormone, name, unit.format(unit=series.unit), prefix + name)
+        for name, unit in quantities.UNITS.items()
+    ]
+
+
+def facts(series: Series, choices: Choices) -> dict[str, Any]:
+    return {
+        "hormone": series.hormone,
+        "samples": len(series.times),
+        "censored": int(series.censored.sum()),
+        "missing": series.missing,
+        "preset": None if series.problem else asdict(choices.preset_for(series)),
+    }
+
+
+def pulses(series: Series, draws: State, choices: Choices) -> Pulses:
+    limit = quantities.resolution(series, draws, choices)
+    return quantities.merged(limit, quantities.bursts(series, draws))[0]
+
+
+def job(series: Series, choices: Choices) -> Job:
+    model = build_model(series, choices)
     return Job(
         series=model.samples,
-        capacity=math.ceil(1.5 * expected) + 4,
+        capacity=capacity(series, choices),
         assemble=lambda samples: model._replace(samples=samples),
-        quantities=partial(quantities.quantities, series),
-        finish=partial(_finish, series),
-    )
-
-
-def _subject(series: Series, outcome: Outcome, preset: Preset | None) -> Subject:
-    observed = {"time": series.times, "value": series.values, "censored": series.censored * 1.0}
-    return Subject(
-        name=series.subject,
-        hormone=series.hormone,
-        units={name: text.format(unit=series.unit) for name, text in quantities.UNITS.items()},
-        observed=xr.Dataset({name: ("sample", x) for name, x in observed.items()}),
-        facts={
-            "samples": len(series.times),
-            "censored": int(series.censored.sum()),
-            "missing": series.missing,
-            "preset": None if series.problem else asdict(_preset(series, preset)),
-        },
-        outcome=outcome,
+        quantities=lambda draws: quantities.quantities(
+            series, draws, pulses(series, draws, choices)
+        ),
+        finish=lambda model, draws: result(series, model, draws, pulses(series, draws, choices)),
     )
 
 
 def fit(
     cohort: Sequence[Series],
     settings: Settings,
-    preset: Preset | None = None,
-    locations: str | LocationPrior = "renewal",
+    choices: Choices,
     progress: Callable[[Progress], None] | None = None,
 ) -> Fit:
     start = time.perf_counter()
-    if isinstance(locations, str) and locations not in presets.LOCATION_PRIORS:
-        choices = ", ".join(presets.LOCATION_PRIORS)
-        raise InputError(f"--locations is {locations!r}. Choose one of {choices}.")
-    jobs = [_job(series, preset, locations) for series in cohort if not series.problem]
+    jobs = [Outcome("failed", x.problem) if x.problem else job(x, choices) for x in cohort]
     run = runner.run(SAMPLER, jobs, settings, progress)
-    sampled = iter(run.outcomes)
     subjects = [
-        _subject(s, Outcome("failed", s.problem) if s.problem else next(sampled), preset)
-        for s in cohort
+        Subject(series.subject, rows(series), facts(series, choices), outcome)
+        for series, outcome in zip(cohort, run.outcomes, strict=True)
     ]
-    options = {"locations": locations if isinstance(locations, str) else type(locations).__name__}
-    return assemble("deconvolution", subjects, settings, options, run, start)
+    return assemble("deconvolution", subjects, settings, choices.record, [run], start)

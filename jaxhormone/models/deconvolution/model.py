@@ -5,12 +5,12 @@ so nothing depends on their unit.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, PRNGKeyArray, Scalar
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Scalar
 from numpyro.distributions import Distribution
 
 from jaxhormone.core import assay
@@ -26,9 +26,9 @@ WANDER = 0.05
 class Priors(NamedTuple):
     """NumPyro distributions of positive numbers, and the point process of the pulse times.
 
-    `mass_spread` is the SD of log masses. `signal_to_noise` is the median mass over
-    `Model.noise_mass`. Keeping it away from zero is what lets a series without pulses have none,
-    rather than any number of invisible ones.
+    `mass_spread` is the SD of log masses. `relative_mass` is the median mass over `mass_unit`,
+    which by default is `Model.noise_mass`. Keeping that ratio away from zero is what lets a series
+    without pulses have none, rather than any number of invisible ones.
     """
 
     half_life: Distribution
@@ -37,8 +37,9 @@ class Priors(NamedTuple):
     baseline: Distribution
     initial: Distribution
     mass_spread: Distribution
-    signal_to_noise: Distribution
+    relative_mass: Distribution
     locations: LocationPrior
+    mass_unit: float | None = None
 
     @property
     def independent(self) -> Mapping[str, Distribution]:
@@ -57,6 +58,23 @@ class State(NamedTuple):
     @property
     def active(self) -> Bool[Array, " terms"]:
         return jnp.arange(self.coefficients.shape[0]) < FIXED_TERMS + self.pulses.count
+
+    @property
+    def pulse_count(self) -> Int[Array, ""]:
+        return self.pulses.count
+
+    @property
+    def log_masses(self) -> Float[Array, " slots"]:
+        return jnp.log(jnp.where(self.pulses.active, self.coefficients[FIXED_TERMS:], 1))
+
+    @property
+    def mass_scores(self) -> Float[Array, " slots"]:
+        """Standard normal under the prior."""
+        centred = self.log_masses - jnp.log(self.parameters["median_mass"])
+        return centred / self.parameters["mass_spread"]
+
+    def changed(self, **parameters: Scalar) -> "State":
+        return self._replace(parameters=self.parameters | parameters)
 
 
 def responses(
@@ -81,13 +99,25 @@ def log_prob(prior: Distribution, value: Array) -> Array:
     return jnp.where(prior.support(value), prior.log_prob(value), -jnp.inf)
 
 
+def log_probs(
+    priors: Mapping[str, Distribution], parameters: Parameters, moving: Collection[str] | None
+) -> Scalar:
+    """Summed over the parameters in `moving`, or over all."""
+    names = [name for name in priors if moving is None or name in moving]
+    return jnp.asarray(sum(log_prob(priors[name], parameters[name]) for name in names))
+
+
 class Model(NamedTuple):
-    """Pulses lie in `window`; `spacing` is the usual time between samples."""
+    """Pulses lie in `window`; `spacing` is the usual time between samples.
+
+    Chains start from `guesses` where the priors are too vague for that.
+    """
 
     samples: assay.Samples
     priors: Priors
     window: Window
     spacing: Scalar
+    guesses: Priors | None = None
 
     def log_density(self, state: State) -> Scalar:
         """The joint density, up to a constant."""
@@ -109,23 +139,28 @@ class Model(NamedTuple):
         return self.priors.locations.log_density(state.pulses, self.window, state.parameters)
 
     def log_prior_coefficients(self, state: State) -> Scalar:
-        active, spread = state.pulses.active, state.parameters["mass_spread"]
-        log_masses = jnp.log(jnp.where(active, state.coefficients[FIXED_TERMS:], 1))
-        z = (log_masses - jnp.log(state.parameters["median_mass"])) / spread
-        terms = -0.5 * z**2 - log_masses - jnp.log(spread * math.sqrt(2 * math.pi))
+        scale = state.parameters["mass_spread"] * math.sqrt(2 * math.pi)
+        terms = -0.5 * state.mass_scores**2 - state.log_masses - jnp.log(scale)
         return (
-            jnp.sum(jnp.where(active, terms, 0))
+            jnp.sum(jnp.where(state.pulses.active, terms, 0))
             + log_prob(self.priors.baseline, state.coefficients[0])
             + log_prob(self.priors.initial, state.coefficients[1])
         )
 
-    def log_hyperprior(self, parameters: Parameters) -> Scalar:
-        ratio = parameters["median_mass"] / self.noise_mass(parameters)
-        total = log_prob(self.priors.signal_to_noise, ratio)
-        total += jnp.log(ratio / parameters["median_mass"])
-        for name, prior in self.priors.independent.items():
-            total += log_prob(prior, parameters[name])
+    def log_hyperprior(
+        self, parameters: Parameters, moving: Collection[str] | None = None
+    ) -> Scalar:
+        """With `moving`, only the terms that those parameters enter."""
+        total = log_probs(self.priors.independent, parameters, moving)
+        if moving is None or {"median_mass", "half_life", "width", "error_sd"} & set(moving):
+            unit = self.mass_unit(parameters)
+            total += log_prob(self.priors.relative_mass, parameters["median_mass"] / unit)
+            total -= jnp.log(unit)
         return total
+
+    def mass_unit(self, parameters: Parameters) -> Scalar:
+        fixed = self.priors.mass_unit
+        return self.noise_mass(parameters) if fixed is None else jnp.asarray(fixed)
 
     def noise_mass(self, parameters: Parameters) -> Scalar:
         """The standard error of a lone pulse's mass, judged from the 16 samples after it."""
@@ -139,8 +174,8 @@ class Model(NamedTuple):
         priors = self.priors
         keys = iter(jax.random.split(key, len(priors.independent) + 5))
         parameters = {name: prior.sample(next(keys)) for name, prior in priors.independent.items()}
-        ratio = priors.signal_to_noise.sample(next(keys))
-        parameters["median_mass"] = ratio * self.noise_mass(parameters)
+        ratio = priors.relative_mass.sample(next(keys))
+        parameters["median_mass"] = ratio * self.mass_unit(parameters)
         pulses = priors.locations.sample(next(keys), slots, self.window, parameters)
         scatter = parameters["mass_spread"] * jax.random.normal(next(keys), (slots,))
         masses = jnp.where(pulses.active, parameters["median_mass"] * jnp.exp(scatter), 0)

@@ -10,8 +10,8 @@ from scipy.special import log_ndtr, ndtri_exp
 from jaxhormone.core.convolution import decay_rate, gaussian_secretion
 from jaxhormone.data.series import Series
 from jaxhormone.engine import compiler
+from jaxhormone.models.deconvolution.build import level
 from jaxhormone.models.deconvolution.model import FIXED_TERMS, Model, State, concentration
-from jaxhormone.models.deconvolution.quantities import level
 from jaxhormone.results.summary import interval
 
 DRAWS = 400

@@ -17,16 +17,20 @@ LOCATION_PRIORS = ("renewal", "order", "strauss")
 
 @dataclass(frozen=True)
 class Preset:
-    """Prior medians in minutes, and `spread`: the SD of the logs of half-life and interval."""
+    """Prior medians in minutes, and `spread`: the SD of the logs of half-life and interval.
+
+    `core` may give 85% of the half-life's prior a smaller SD, where series say little about it.
+    """
 
     half_life: float
     interval: float
     width: float
     spread: float = 0.7
+    core: float | None = None
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if not 0 < value < math.inf:
+            if value is not None and not 0 < value < math.inf:
                 raise InputError(f"The prior's {name} is {value}. Give a positive number.")
 
     @classmethod
@@ -37,7 +41,7 @@ class Preset:
 
 PRESETS = {
     "lh": Preset(half_life=55, interval=100, width=4),
-    "fsh": Preset(half_life=274, interval=100, width=5.5),
+    "fsh": Preset(half_life=240, interval=100, width=5.5, core=0.25),
     "gh": Preset(half_life=19, interval=120, width=8),
     "acth": Preset(half_life=20, interval=60, width=4),
     "cortisol": Preset(half_life=49, interval=75, width=6),
@@ -45,13 +49,20 @@ PRESETS = {
 }
 
 
-def _log_normal(median: float, spread: float, floor: float = 0) -> dist.Distribution:
+def log_normal(median: float, spread: float, floor: float = 0) -> dist.Distribution:
     excess = dist.LogNormal(math.log(median), spread)
-    return _stretched(excess, floor, 1) if floor else excess
+    return stretched(excess, floor, 1) if floor else excess
 
 
-def _stretched(base: dist.Distribution, start: float, scale: float) -> dist.Distribution:
+def stretched(base: dist.Distribution, start: float, scale: float) -> dist.Distribution:
     return dist.TransformedDistribution(base, AffineTransform(start, scale, base.support))
+
+
+def _log_normal_mixture(
+    first_share: float, medians: tuple[float, float], spreads: tuple[float, float]
+) -> dist.Distribution:
+    shares = dist.Categorical(np.array([first_share, 1 - first_share]))
+    return dist.MixtureSameFamily(shares, dist.LogNormal(np.log(medians), np.array(spreads, float)))
 
 
 def location_prior(name: str, preset: Preset, duration: float) -> LocationPrior:
@@ -60,13 +71,9 @@ def location_prior(name: str, preset: Preset, duration: float) -> LocationPrior:
     if name == "strauss":
         return Strauss(preset.interval, radius=0.3 * preset.interval)
     # The second component, of intervals far longer than the record, is "this series has no pulses".
-    interval = dist.MixtureSameFamily(
-        dist.Categorical(np.array([0.75, 0.25])),
-        dist.LogNormal(
-            np.log([preset.interval, 12 * duration]), np.array([0.75 * preset.spread, 2.0])
-        ),
-    )
-    return Renewal(interval, irregularity=_stretched(dist.Beta(1.3, 2.5), 0.15, 0.85))
+    medians, spreads = (preset.interval, 12 * duration), (0.75 * preset.spread, 2.0)
+    interval = _log_normal_mixture(0.75, medians, spreads)
+    return Renewal(interval, irregularity=stretched(dist.Beta(1.3, 2.5), 0.15, 0.85))
 
 
 def window(locations: LocationPrior, preset: Preset, duration: float) -> Window:
@@ -79,13 +86,14 @@ def window(locations: LocationPrior, preset: Preset, duration: float) -> Window:
 
 def priors(preset: Preset, locations: LocationPrior, peak: float) -> Priors:
     """For a series scaled to a mean of one, whose highest value is `peak`."""
+    spreads = preset.core or preset.spread, preset.spread
     return Priors(
-        half_life=_log_normal(preset.half_life, preset.spread),
-        width=_log_normal(preset.width, 0.6),
-        error_sd=_log_normal(0.1, 1.0, floor=0.003),
-        baseline=dist.Exponential(1.0),
+        half_life=_log_normal_mixture(0.85, (preset.half_life,) * 2, spreads),
+        width=log_normal(preset.width, 0.6),
+        error_sd=log_normal(0.1, 1.0, floor=0.003),
+        baseline=dist.HalfNormal(1.5),
         initial=dist.Exponential(1 / peak),
-        mass_spread=_log_normal(0.45, 0.4),
-        signal_to_noise=_log_normal(8, 1.2, floor=4),
+        mass_spread=log_normal(0.45, 0.4),
+        relative_mass=log_normal(8, 1.2, floor=4),
         locations=locations,
     )

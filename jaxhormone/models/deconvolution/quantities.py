@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxhormone.data.series import Series
+from jaxhormone.models.deconvolution import paper
+from jaxhormone.models.deconvolution.build import Choices, level
 from jaxhormone.models.deconvolution.model import FIXED_TERMS, State
 
 UNITS = {
@@ -29,12 +31,7 @@ class Pulses(NamedTuple):
     masses: np.ndarray
 
 
-def level(series: Series) -> float:
-    """The concentration that the model calls one."""
-    return float(series.values.mean())
-
-
-def events(series: Series, draws: State) -> Pulses:
+def bursts(series: Series, draws: State) -> Pulses:
     """The model's Gaussian bursts, as sampled."""
     active = np.arange(draws.pulses.times.shape[-1]) < np.asarray(draws.pulses.count)[..., None]
     masses = np.asarray(draws.coefficients, float)[..., FIXED_TERMS:] * level(series)
@@ -43,32 +40,44 @@ def events(series: Series, draws: State) -> Pulses:
     return Pulses(*(np.where(active, x, np.nan)[..., used] for x in (times, masses)))
 
 
-def merged(series: Series, draws: State) -> Pulses:
-    """Bursts too close for the data to tell apart are one pulse, at their centre of mass."""
-    times, masses = events(series, draws)
+def resolution(series: Series, draws: State, choices: Choices) -> np.ndarray | float:
+    """Bursts closer than this cannot be told apart."""
+    if choices.paper:
+        return paper.MERGED_SPACINGS * series.spacing
     # Two equal Gaussians have one peak when they are within two SDs.
-    resolution = np.maximum(2 * np.asarray(draws.parameters["width"]), 1.5 * series.spacing)
-    times, masses = times.copy(), masses.copy()
+    return np.maximum(2 * np.asarray(draws.parameters["width"]), 1.5 * series.spacing)
+
+
+def merged(limit: np.ndarray | float, *bursts: Pulses) -> list[Pulses]:
+    """Join those of the first set that are closer than `limit`, at their centre of mass.
+
+    Further sets are joined at the same places.
+    """
+    times, masses = np.stack([x.times for x in bursts]), np.stack([x.masses for x in bursts])
     for i in range(times.shape[-1] - 1):
         # The earlier one joins the later, which so stands for all that have joined it.
-        close = times[..., i + 1] - times[..., i] < resolution
-        pair = (close, slice(i, i + 2))
-        total = masses[pair].sum(axis=-1)
-        times[close, i + 1] = (times[pair] * masses[pair]).sum(axis=-1) / total
-        masses[close, i + 1] = total
-        times[close, i] = masses[close, i] = np.nan
+        close = times[0, ..., i + 1] - times[0, ..., i] < limit
+        both = (slice(None), close, slice(i, i + 2))
+        total = masses[both].sum(axis=-1)
+        times[:, close, i + 1] = (times[both] * masses[both]).sum(axis=-1) / total
+        masses[:, close, i + 1] = total
+        times[:, close, i] = masses[:, close, i] = np.nan
     order = np.argsort(times, axis=-1)
-    return Pulses(*(np.take_along_axis(x, order, axis=-1) for x in (times, masses)))
+    return list(map(Pulses, *(np.take_along_axis(x, order, axis=-1) for x in (times, masses))))
 
 
-def quantities(series: Series, draws: State) -> dict[str, np.ndarray]:
+def inside(series: Series, times: np.ndarray) -> np.ndarray:
     """Pulses count when they are centred between the first sample and the last."""
-    times, masses = merged(series, draws)
-    inside = (times >= series.times[0]) & (times <= series.times[-1])
-    count = inside.sum(axis=-1)
-    pulsatile = masses.sum(axis=-1, where=inside)
-    first = times.min(axis=-1, where=inside, initial=series.times[-1])
-    last = times.max(axis=-1, where=inside, initial=series.times[0])
+    return (times >= series.times[0]) & (times <= series.times[-1])
+
+
+def quantities(series: Series, draws: State, pulses: Pulses) -> dict[str, np.ndarray]:
+    """`pulses` are the draws' bursts after merging."""
+    (times, masses), counted = pulses, inside(series, pulses.times)
+    count = counted.sum(axis=-1)
+    pulsatile = masses.sum(axis=-1, where=counted)
+    first = times.min(axis=-1, where=counted, initial=series.times[-1])
+    last = times.max(axis=-1, where=counted, initial=series.times[0])
     parameters = {name: np.asarray(x, float) for name, x in draws.parameters.items()}
     baseline = np.asarray(draws.coefficients, float)[..., 0] * level(series)
     basal = baseline * np.log(2) / parameters["half_life"] * series.duration

@@ -3,7 +3,8 @@ import pytest
 
 from jaxhormone import Series
 from jaxhormone.core.locations import Points
-from jaxhormone.models.deconvolution import calls, quantities
+from jaxhormone.models.deconvolution import calls, fit, quantities
+from jaxhormone.models.deconvolution.build import Choices
 from jaxhormone.models.deconvolution.model import State
 from jaxhormone.models.deconvolution.quantities import Pulses
 
@@ -15,9 +16,8 @@ def test_quantities_merge_split_pulses_and_leave_out_those_beyond_the_record():
     coefficients = np.array([[[0.5, 1, 1, 3, 1, 2, 1, 0.0], [0.5, 1] + [0] * 6]])
     parameters = {"half_life": 60, "width": 3, "error_sd": 0.1}
     parameters = {name: np.full((1, 2), x) for name, x in parameters.items()}
-    found = quantities.quantities(
-        SERIES, State(parameters, Points(times, np.array([[5, 0]])), coefficients)
-    )
+    draws = State(parameters, Points(times, np.array([[5, 0]])), coefficients)
+    found = quantities.quantities(SERIES, draws, fit.pulses(SERIES, draws, Choices()))
     basal = np.log(2) / 60 * 600
     expected = {
         "pulse_count": [2, 0],

@@ -3,7 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxhormone.models.deconvolution import chain
-from jaxhormone.models.deconvolution.fit import build_model
+from jaxhormone.models.deconvolution.build import build_model
 from tests.conftest import series_of
 
 

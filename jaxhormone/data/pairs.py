@@ -1,0 +1,110 @@
+"""Each subject's driver and response: two columns of a table, or two tables."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from jaxhormone.data import layout, read
+from jaxhormone.data.grid import Grid
+from jaxhormone.data.header import normalise
+from jaxhormone.data.read import Cohort, Data, Known, Options
+from jaxhormone.data.series import Pair, Series
+from jaxhormone.errors import InputError
+
+
+def _names(driver: str | None, response: str | None, options: Options) -> list[str]:
+    names = [normalise(name or "") for name in (driver, response)]
+    if not all(names) or names[0] == names[1]:
+        raise InputError("Give --driver and --response together, each with its own hormone.")
+    if options.hormone or options.column:
+        raise InputError("--driver and --response name the hormones. Omit --hormone and --column.")
+    if options.detection_limit is not None:
+        raise InputError(
+            "--detection-limit cannot serve two hormones. Write such values as, say, <0.5."
+        )
+    return names
+
+
+def _columns(table: Grid, names: list[str], options: Options) -> list[bool]:
+    """Whether the table has a column of each hormone."""
+    candidates = layout.detect(table, options.time_column, options.subject_column).candidates
+    driver, response = (read.named(candidates, name) for name in names)
+    for name, columns in zip(names, (driver, response), strict=True):
+        if len(columns) > 1 or (columns and driver == response):
+            labels = " and ".join(column.label for column in columns)
+            raise InputError(f"{table.name}: {name} is unclear ({labels}). Give its whole label.")
+    return [bool(driver), bool(response)]
+
+
+def _read_tables(
+    tables: list[Grid], names: list[str], options: Options, known: Known
+) -> list[Cohort]:
+    found = [_columns(table, names, options) for table in tables]
+    if all(map(all, found)):
+        sources = [tables, tables]
+    elif len(tables) != 2:
+        table, has = next(x for x in zip(tables, found, strict=True) if not all(x[1]))
+        raise InputError(
+            f"{table.name} has no column {names[has.index(False)]}. Give tables with a column of "
+            "each hormone, or two files, the driver's first."
+        )
+    elif found[0] == [False, True] or found[1] == [True, False]:
+        raise InputError(f"The file of {names[0]} must come first, and that of {names[1]} second.")
+    else:
+        sources = [[table] for table in tables]
+    cohorts = [
+        read.read(own, replace(options, hormone=name), (*known, *names))
+        for own, name in zip(sources, names, strict=True)
+    ]
+    # Two files of one unnamed series each are one subject's.
+    if [[x.subject for x in cohort.series] for cohort in cohorts] == [[x.stem] for x in tables]:
+        cohorts[1].series[0] = replace(cohorts[1].series[0], subject=tables[0].stem)
+    return cohorts
+
+
+def _on_one_clock(driver: Series, response: Series) -> Pair:
+    if not (driver.times.size and response.times.size):
+        return Pair(driver, response)
+    if len({(np.isnan(x.origin), x.origin == 0) for x in (driver, response)}) > 1:
+        raise InputError(
+            f"Subject {driver.subject}: the times of {driver.hormone} and {response.hormone} are "
+            "of different kinds. Give both as elapsed times, clock times or timestamps."
+        )
+    shift = response.origin - driver.origin
+    if np.isnan(shift):
+        # One record may start just before midnight, and the other just after.
+        shift = 1440 * np.round((driver.times[0] - response.times[0]) / 1440)
+    return Pair(driver, replace(response, times=response.times + shift, origin=driver.origin))
+
+
+def read_pairs(
+    data: Data, driver: str | None, response: str | None, options: Options, known: Known
+) -> tuple[list[Pair], list[dict[str, str]]]:
+    """And the tables' checksums. A hormone that a subject lacks is a series without samples."""
+    names = _names(driver, response, options)
+    sources = list(data) if isinstance(data, list | tuple) else [data]
+    if len(given := [x for x in sources if isinstance(x, Series)]) == len(sources):
+        parts = [[x for x in given if normalise(x.hormone) == name] for name in names]
+        if not all(parts):
+            raise InputError(f"Give Series of the hormones {names[0]} and {names[1]}.")
+        cohorts = [read.read(part, options, known) for part in parts]
+    else:
+        tables = [read.to_grid(source) for source in sources]  # type: ignore[arg-type]
+        cohorts = _read_tables(tables, names, options, known)
+    drivers, responses = ({x.subject: x for x in cohort.series} for cohort in cohorts)
+    if not drivers.keys() & responses.keys():
+        raise InputError(
+            f"No subject has both hormones: {names[0]} has {next(iter(drivers))}, and {names[1]} "
+            f"has {next(iter(responses))}. Give each subject the same name in both."
+        )
+    pairs = [
+        _on_one_clock(
+            *(
+                own.get(subject) or Series(subject, np.zeros(0), np.zeros(0), hormone=name)
+                for own, name in zip((drivers, responses), names, strict=True)
+            )
+        )
+        for subject in drivers | responses
+    ]
+    first, second = (cohort.inputs for cohort in cohorts)
+    return pairs, first if first == second else first + second

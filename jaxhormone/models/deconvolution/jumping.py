@@ -1,0 +1,104 @@
+"""One series' pulses as a process for the birth-death kernel."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, PRNGKeyArray, Scalar
+
+from jaxhormone.models.deconvolution.model import Model, State, responses
+from jaxhormone.models.deconvolution.tuning import Lesson, Steps, Tuning
+from jaxhormone.samplers import birth_death, jumps
+from jaxhormone.samplers.birth_death import BirthDeathInfo, Configuration, Process, ProcessState
+
+Mix = Sequence[tuple[Callable[..., jumps.Jump], float]]
+"""Kinds of jump, and how many of each to make for a term: births first, and shifts last."""
+
+
+class Jumper(NamedTuple):
+    """While pulses jump, the parameters are those of `start`, except for a learned interval.
+
+    That changes inversely with the count, since held fixed it would pin the count. `log_weights`
+    holds its log prior for each count, on the scale that it moves on.
+    """
+
+    model: Model
+    start: State
+    process: Process
+    proposals: jumps.Tuning
+    log_weights: Float[Array, " terms"]
+
+    @classmethod
+    def of(cls, model: Model, state: State, tuning: Tuning) -> "Jumper":
+        process = Process(
+            lambda times: responses(state.parameters, times, model.samples.times),
+            model.window,
+            tuning.likelihood_factors(model),
+            tuning.prior_factors(state),
+        )
+        log_weights = jnp.zeros_like(state.coefficients)
+        if "interval" in state.parameters:
+            intervals = _interval(state, jnp.arange(log_weights.shape[0]))
+            log_priors = model.log_hyperprior({"interval": intervals}, ["interval"])
+            log_weights = log_priors + jnp.log(intervals)
+        return cls(model, state, process, tuning.proposals(model), log_weights)
+
+    def state(self, at: Configuration) -> State:
+        state = State(self.start.parameters, at.points, at.coefficients)
+        if "interval" in state.parameters:
+            return state.changed(interval=_interval(self.start, at.points.count))
+        return state
+
+    def log_density(self, at: Configuration) -> Scalar:
+        log_weight = self.log_weights[at.points.count]
+        return self.model.log_conditional(self.state(at), at.signal) + log_weight
+
+    def propose(self, kind: jumps.Proposal) -> Callable[..., Sequence[jumps.Jump]]:
+        return lambda uniforms, points: [kind(uniforms[0], points, self.proposals)]
+
+    def finish(self, end: ProcessState) -> State:
+        """Free slots are zero, so that the runner can take them away again."""
+        times = jnp.where(end.points.active, end.points.times, 0)
+        return self.state(end.configuration._replace(points=end.points._replace(times=times)))
+
+    def lesson(
+        self, rates: tuple[Array, Scalar], infos: Sequence[BirthDeathInfo], signal: Array
+    ) -> Lesson:
+        """`rates` are those of the transport and HMC steps."""
+        births, shifts = infos[0], infos[-1]
+        bins = jnp.zeros_like(self.proposals.birth_weights)
+        turnover = bins.at[self.proposals.bin(births.site)].add(births.acceptance_rate)
+        return Lesson(Steps(*rates, shifts.acceptance_rate.mean()), turnover, signal)
+
+
+def _interval(state: State, count: Array) -> Array:
+    return state.parameters["interval"] * (state.pulses.count + 1) / (count + 1)
+
+
+def jump(
+    key: PRNGKeyArray,
+    jumpers: Sequence[Jumper],
+    states: Sequence[ProcessState],
+    logdensity_fn: Callable[..., Scalar],
+    propose: Callable[[jumps.Proposal], Callable[..., Sequence[jumps.Jump]]],
+    mix: Mix,
+) -> tuple[tuple[ProcessState, ...], list[BirthDeathInfo]]:
+    """Make the jumps of `mix` in these series together."""
+    # The samples limit how many pulses there usually are, whatever the capacity has grown to.
+    terms, samples = states[0].basis.shape
+    effort = min(terms, max(24, samples // 4))
+    processes = [jumper.process for jumper in jumpers]
+    current, infos = birth_death.init(states, logdensity_fn), []
+    for kind_key, (kind, share) in zip(jax.random.split(key, len(mix)), mix, strict=True):
+        moves = math.ceil(share * effort)
+        current, info = birth_death.kernel(
+            kind_key, current, processes, logdensity_fn, propose(kind), moves
+        )
+        infos.append(info)
+    return current.processes, infos
+
+
+def is_full(infos: Sequence[BirthDeathInfo]) -> Bool[Array, ""]:
+    return jnp.concatenate([info.is_full for info in infos]).any()

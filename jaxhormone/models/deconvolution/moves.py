@@ -1,0 +1,161 @@
+"""Moves of one series' continuous unknowns. Each is exact, alone or within a larger model."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray, Scalar
+from numpyro.distributions import Distribution, biject_to, constraints
+
+from jaxhormone.models.deconvolution.model import Model, State, basis, log_probs
+from jaxhormone.models.deconvolution.tuning import Tuning
+from jaxhormone.samplers import hmc, lattice, surrogate, transport
+from jaxhormone.samplers.surrogate import Gaussian, Surrogate
+
+KINETICS = ("half_life", "width")
+MASS_PARAMETERS = ("median_mass", "mass_spread")
+
+
+class Conditional(NamedTuple):
+    """One series, given the rest of a larger model.
+
+    `log_rest` is what that adds to the log density of a state and its signal. `priors` are those
+    of the parameters that it keeps in this series' state.
+    """
+
+    model: Model
+    log_rest: Callable[[State, Array], Scalar | float] = lambda state, signal: 0.0
+    priors: Mapping[str, Distribution] = {}
+
+    def log_density(
+        self, state: State, signal: Float[Array, " samples"], moving: Sequence[str]
+    ) -> Scalar:
+        """All that changes with the coefficients and with parameters other than the locations'."""
+        return (
+            self.log_hyperprior(state, moving)
+            + self.model.log_prior_coefficients(state)
+            + self.model.log_likelihood(state.parameters, signal)
+            + self.log_rest(state, signal)
+        )
+
+    def log_hyperprior(self, state: State, moving: Sequence[str]) -> Scalar:
+        own = self.model.log_hyperprior(state.parameters, moving)
+        return own + log_probs(self.priors, state.parameters, moving)
+
+    def unconstrain(
+        self, state: State, names: Sequence[str]
+    ) -> tuple[Array, Callable[[Iterable[Scalar]], tuple[State, Scalar]]]:
+        """Some parameters on the real line, and the way back with its log Jacobian."""
+        maps = {
+            name: biject_to(
+                self.priors[name].support if name in self.priors else constraints.positive
+            )
+            for name in names
+        }
+
+        def restore(position: Iterable[Scalar]) -> tuple[State, Scalar]:
+            free = dict(zip(names, position, strict=True))
+            values = {name: maps[name](x) for name, x in free.items()}
+            slopes = (maps[name].log_abs_det_jacobian(free[name], values[name]) for name in names)
+            return state.changed(**values), jnp.asarray(sum(slopes))
+
+        return jnp.stack([maps[name].inv(state.parameters[name]) for name in names]), restore
+
+
+def transport_parameters(
+    key: PRNGKeyArray,
+    target: Conditional,
+    state: State,
+    tuning: Tuning,
+    freedom: Scalar,
+    names: Sequence[str],
+    prior_fn: Callable[[State], Gaussian],
+    follow: Callable[[State], tuple[State, Scalar | float]] = lambda state: (state, 0.0),
+) -> tuple[State, Surrogate, Array]:
+    """Step each named parameter, with the coefficients carried along.
+
+    `follow` may move more of the state with them, and give the log Jacobian of that. It must leave
+    the prior of the pulse times as it is.
+    """
+    position, restore = target.unconstrain(state, names)
+    likelihood = tuning.likelihood_factors(target.model)
+
+    def locate(position: Array, coefficients: Array) -> State:
+        return follow(restore(position)[0])[0]._replace(coefficients=coefficients)
+
+    def surrogate_fn(position: Array) -> Surrogate:
+        moved = locate(position, state.coefficients)
+        curves = basis(moved, target.model.samples.times)
+        return surrogate.build(curves, state.active, likelihood, prior_fn(moved))
+
+    def logdensity_fn(position: Array, coefficients: Array, signal: Array) -> Scalar:
+        restored, log_jacobian = restore(position)
+        log_jacobian += follow(restored)[1]
+        return target.log_density(locate(position, coefficients), signal, names) + log_jacobian
+
+    start = transport.init(position, state.coefficients, surrogate_fn, logdensity_fn)
+    # Every pulse narrows the posterior, and a chain may pass between none and many.
+    pulses = state.pulses.count + position.dtype.type(1)
+    scales = freedom * tuning.sizes.transport / jnp.sqrt(pulses)
+    end, rates = transport.kernel(key, start, surrogate_fn, logdensity_fn, scales)
+    return locate(end.position, end.coefficients), end.surrogate, rates
+
+
+def move_coefficients(
+    key: PRNGKeyArray,
+    target: Conditional,
+    state: State,
+    tuning: Tuning,
+    freedom: Scalar,
+    stand_in: Surrogate,
+    root: Array,
+) -> tuple[State, Scalar]:
+    """And the error SD, by HMC."""
+    log_error, restore = target.unconstrain(state, ["error_sd"])
+
+    def locate(position: hmc.Position) -> State:
+        return restore(position.parameters)[0]._replace(coefficients=position.coefficients)
+
+    def logdensity_fn(position: hmc.Position) -> Scalar:
+        signal = position.coefficients @ stand_in.basis
+        log_jacobian = restore(position.parameters)[1]
+        return target.log_density(locate(position), signal, ["error_sd"]) + log_jacobian
+
+    measured = jnp.sum(target.model.samples.measured, dtype=root.dtype)
+    error_scale = freedom * (2 * measured + 2) ** -0.5
+    start, step = hmc.Position(state.coefficients, log_error), jnp.asarray(tuning.sizes.hmc)
+    end, rate = hmc.kernel(
+        key, start, logdensity_fn, stand_in, root, state.active, error_scale[None], step
+    )
+    return locate(end), rate
+
+
+def move_on_lattice(
+    key: PRNGKeyArray,
+    target: Conditional,
+    state: State,
+    names: Sequence[str],
+    log_terms: Callable[[State], Scalar],
+    scale: float = 1,
+) -> State:
+    """`log_terms` holds all that the one or two named parameters enter, but for their priors."""
+    position, restore = target.unconstrain(state, names)
+
+    def logdensity_fn(*position: Scalar) -> Scalar:
+        moved, log_jacobian = restore(position)
+        return target.log_hyperprior(moved, names) + log_terms(moved) + log_jacobian
+
+    return restore(lattice.kernel(key, position, logdensity_fn, scale))[0]
+
+
+def location_blocks(model: Model) -> list[list[str]]:
+    names = list(model.priors.locations.priors)
+    return [names[i : i + 2] for i in range(0, len(names), 2)]
+
+
+def hold(start: State, moved: State, holding: Array, free: Iterable[str]) -> State:
+    """Where `holding`, take back the moves of all parameters but the `free` ones."""
+    held = start.parameters.keys() - set(free)
+    return moved.changed(
+        **{x: jnp.where(holding, start.parameters[x], moved.parameters[x]) for x in sorted(held)}
+    )

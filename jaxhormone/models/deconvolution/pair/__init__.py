@@ -1,0 +1,1 @@
+"""A driver and its response: two single-hormone models, joined by a link."""

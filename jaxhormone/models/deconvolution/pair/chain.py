@@ -1,0 +1,48 @@
+"""A pair's chain: that of a single series, with a state and a tuning for each hormone."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, PRNGKeyArray
+
+from jaxhormone.models.deconvolution import chain, moves, tuning
+from jaxhormone.models.deconvolution.chain import Chain
+from jaxhormone.models.deconvolution.pair.model import PairModel, PairState
+from jaxhormone.models.deconvolution.pair.sweep import TRANSPORTED, sweep
+from jaxhormone.models.deconvolution.tuning import Lesson, Tuning
+from jaxhormone.samplers import umbrella
+
+
+def init(key: PRNGKeyArray, model: PairModel, terms: int) -> Chain:
+    """With a lag from its prior, and responses so small that any lag will do."""
+    keys = jax.random.split(key, 3)
+    driver = chain.first_state(keys[0], model.driver, terms)
+    response = chain.first_state(keys[1], model.response, terms)
+    zero = jnp.zeros_like(model.offset)
+    guesses = {
+        "lag": model.link.priors["lag"].sample(keys[2]).astype(zero.dtype),
+        "lag_sd": model.response.spacing,
+        "log_odds": zero + 4,
+    }
+    smallest = 3 * model.response.noise_mass(response.parameters)
+    response = response.changed(
+        median_mass=jnp.maximum(response.parameters["median_mass"] / 3, smallest),
+        **{name: guesses.get(name, zero) for name in model.link.priors},
+    )
+    state = PairState(driver, response, jnp.zeros(driver.pulses.times.shape, jnp.int32))
+    tunings = (
+        tuning.init(model.driver, driver, len(moves.KINETICS)),
+        tuning.init(model.response, response, len(TRANSPORTED)),
+    )
+    return Chain(umbrella.Pair(state, state), tunings, jnp.zeros(2 * terms, zero.dtype))
+
+
+def _adapt(
+    tunings: Sequence[Tuning], state: PairState, lessons: Sequence[Lesson], tuned: Array
+) -> tuple[Tuning, ...]:
+    return tuple(map(partial(tuning.adapt, tuned=tuned), tunings, state[:2], lessons))
+
+
+step = partial(chain.advance, sweep, _adapt)

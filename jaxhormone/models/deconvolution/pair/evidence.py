@@ -1,0 +1,152 @@
+"""Whether a response follows its driver better than it would follow an unrelated one.
+
+Regular series line up by chance, and a sampler passes between "linked" and "unrelated" too seldom
+to weigh them. So the response is regressed on the driver's called pulses, and on many decoys that
+have the same intervals and masses in another order. If the two are unrelated, the driver is just
+one more decoy, whatever the regression leaves out.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.scipy.special import log_ndtr, logsumexp
+from jaxtyping import Array, Bool, Float, Scalar
+
+from jaxhormone.core.convolution import decay_rate, gaussian_response
+from jaxhormone.data.series import Series
+from jaxhormone.engine import compiler, shapes
+from jaxhormone.models.deconvolution.pair.priors import LAG_RANGE
+from jaxhormone.models.deconvolution.presets import Preset
+
+LINKED, COUPLED = 1, 4
+"""The Bayes factors above which a pair is fitted with a link, and is called coupled."""
+DECOYS = 1999
+LAGS = 21
+HALF_LIVES = (0.1, 0.35, 0.8, 1.5)
+"""Multiples of the preset's."""
+DRIFTS = (0.0, 0.005, 0.05, 0.4, 4.0)
+"""The variance that unexplained secretion adds between samples, over that of the assay."""
+MASS_POWER = 0.8
+"""Responses vary in size with their drivers, but less than in proportion."""
+PULSE_SIGNAL = 3.0
+"""The prior SD of a response's size, in its standard errors."""
+
+
+class _Regression(NamedTuple):
+    """Pulses are centred on the nearest point of `grid`."""
+
+    times: Float[Array, " samples"]
+    log_values: Float[Array, " samples"]
+    present: Bool[Array, " samples"]
+    grid: Float[Array, " points"]
+    spacing: Scalar
+    width: Scalar
+
+
+def _whiten(
+    data: _Regression, columns: Float[Array, "samples columns"], rate: Scalar, drift: Scalar
+) -> tuple[Array, Scalar]:
+    """Kalman innovations for assay noise plus decaying drift, and half the log determinant."""
+    steady = drift / -jnp.expm1(-2 * rate * data.spacing)
+
+    def step(carry: tuple[Array, Scalar], sample: tuple) -> tuple[tuple, tuple]:
+        (mean, variance), (row, kept) = carry, sample
+        mean, variance = kept * mean, kept**2 * variance + (1 - kept**2) * steady
+        gain, surprise = variance / (variance + 1), row - mean
+        return (mean + gain * surprise, gain), (surprise * jnp.sqrt(1 - gain), jnp.log1p(variance))
+
+    kept = jnp.exp(-rate * jnp.abs(jnp.diff(data.times, prepend=0)))
+    _, (rows, log_variances) = jax.lax.scan(step, (0 * columns[0], steady), (columns, kept))
+    return rows * data.present[:, None], jnp.sum(log_variances * data.present) / 2
+
+
+def _log_fits(
+    data: _Regression, centres: Array, masses: Array, lags: Array, settings: Array
+) -> tuple[Float[Array, " trains"], Scalar]:
+    """Log marginal likelihoods with each train of pulses, and with none."""
+    step, pulses = data.grid[1] - data.grid[0], jnp.count_nonzero(masses[0])
+    sites = jnp.round((centres[:, None] + lags[:, None] - data.grid[0]) / step).astype(jnp.int32)
+    sites = jnp.clip(sites, 0, len(data.grid) - 1)
+
+    def fit(setting: Array) -> tuple[Array, Scalar]:
+        rate, phase = decay_rate(setting[0]), 2 * jnp.pi * data.times / 1440
+        # A daily rhythm that two series share is no evidence of a link between their pulses.
+        daily = (data.times.max() > 720) * jnp.stack([jnp.cos(phase), jnp.sin(phase)], axis=1)
+        known = jnp.column_stack([jnp.ones_like(phase), jnp.exp(-rate * data.times), daily])
+        curves = gaussian_response(data.times[:, None] - data.grid, rate, data.width)
+        columns = jnp.column_stack([known, data.log_values, curves])
+        columns, log_scale = _whiten(data, columns, rate, setting[1])
+        known, rest = jnp.split(columns, [known.shape[1]], axis=1)
+        root = jnp.linalg.cholesky(known.T @ known + 0.01 * jnp.eye(known.shape[1]))
+        rest -= known @ jax.scipy.linalg.cho_solve((root, True), known.T @ rest)
+        values, curves = rest[:, 0], rest[:, 1:].T
+        squares, freedom = values @ values + 1e-9, data.present.sum() - 2
+        alone = -log_scale - jnp.log(jnp.diagonal(root)).sum() - freedom / 2 * jnp.log(squares)
+
+        def overlap(train: tuple[Array, Array]) -> Array:
+            own_sites, own_masses = train
+            # A lag hardly changes the length of the regressor.
+            length = jnp.linalg.norm(own_masses @ curves[own_sites[LAGS // 2]])
+            return overlaps[own_sites] @ own_masses / (length + 1e-9)
+
+        overlaps, prior = curves @ values / jnp.sqrt(squares), PULSE_SIGNAL**2 * pulses
+        correlations = jnp.clip(jax.lax.map(overlap, (sites, masses)), -0.999, 0.999)
+        # Zellner's prior on the size of the responses, which must be positive.
+        gains = -freedom / 2 * jnp.log1p(-(correlations**2) * prior / (1 + prior))
+        gains += log_ndtr(correlations * jnp.sqrt(freedom)) - jnp.log1p(prior) / 2 + jnp.log(2)
+        return alone + logsumexp(gains, axis=1, b=1 / LAGS), alone
+
+    with_trains, alone = jax.lax.map(fit, settings)
+    return logsumexp(with_trains, axis=0), logsumexp(alone)
+
+
+def _trains(times: np.ndarray, masses: np.ndarray, span: np.ndarray) -> list[np.ndarray]:
+    """The driver's first, then the decoys, which go round the `span` as round a circle."""
+    # Fixed noise: the evidence is a function of the calls.
+    random, length = np.random.default_rng(0), span[1] - span[0]
+    gaps = np.diff(times, append=times[0] + length)
+    gaps, weights = (random.permuted(np.tile(x, (DECOYS, 1)), axis=1) for x in (gaps, masses))
+    decoys = span[0] + (gaps.cumsum(axis=1) + random.uniform(0, length, (DECOYS, 1))) % length
+    shape = (DECOYS + 1, shapes.round_up(len(times), 32))
+    return [shapes.resize(np.vstack(x), shape) for x in ((times, decoys), (masses, weights))]
+
+
+def bayes_factor(
+    times: np.ndarray,
+    masses: np.ndarray,
+    driver: Series,
+    response: Series,
+    presets: tuple[Preset, Preset],
+) -> float:
+    """For a response to the driver's pulses at `times`, against one to a decoy or to nothing.
+
+    The driver counts among the decoys, so an unrelated one gives a factor of at most 2 on average.
+    """
+    if not len(times):
+        return 1.0
+    usual, own = presets
+    origin, lags = response.times[0], np.linspace(*LAG_RANGE, LAGS) * usual.interval
+    interval = driver.duration / len(times)
+    # The circle closes with a usual interval, unless the record has more room than that.
+    spare = max(0, interval - (driver.duration - np.ptp(times))) / 2
+    span = np.array([driver.times[0] - spare, driver.times[-1] + spare]) - origin
+    trains = _trains(times - origin, (masses / masses.mean()) ** MASS_POWER, span)
+    log_values = np.log(response.values / response.values.mean()).round(6)
+    columns = shapes.pad_series(
+        (response.times - origin, log_values, np.ones(len(log_values), bool))
+    )
+    margin = 4 * (width := np.hypot(own.width, 0.06 * usual.interval))
+    grid = np.linspace(-margin, response.duration + margin, 3 * len(columns[0]))
+    settings = np.array([(x * own.half_life, y) for x in HALF_LIVES for y in DRIFTS])
+    data = _Regression._make((*columns, grid, response.spacing, width))
+    arguments = shapes.single_precision((data, *trains, lags, settings))
+    with_trains, alone = compiler.prepare(_log_fits, (), *arguments)(*arguments)
+    top = max(with_trains.max(), alone)
+    fits, nothing = np.exp(with_trains.astype(float) - top), np.exp(float(alone - top))
+    return float(2 * fits[0] / (fits.mean() + nothing))
+
+
+def verdict(factor: float) -> str:
+    return "coupled" if factor > COUPLED else "unclear" if factor > LINKED else "not coupled"

@@ -1,0 +1,136 @@
+"""Deconvolve a cohort of pairs: together where the evidence favours a link, and else apart."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from jaxhormone.data.series import Pair
+from jaxhormone.engine import runner
+from jaxhormone.engine.diagnostics import diagnose
+from jaxhormone.engine.protocol import Outcome, Progress, Settings
+from jaxhormone.models.deconvolution import fit as single
+from jaxhormone.models.deconvolution.build import Choices
+from jaxhormone.models.deconvolution.pair import evidence, jobs, quantities
+from jaxhormone.results.assemble import Row, Subject, SubjectResult, assemble
+from jaxhormone.results.fit import Fit
+
+SCREENING_DRAWS = 100
+"""Enough to place the driver's pulses. The evidence is valid wherever they are put."""
+ROLES = ("driver", "response")
+
+
+class Plan(NamedTuple):
+    """`choices` are the driver's and the response's. `compare` adds single fits to linked ones."""
+
+    choices: tuple[Choices, Choices]
+    assume_link: bool = False
+    compare: bool = False
+
+    def links(self, screened: Outcome) -> bool:
+        is_forced = self.assume_link or self.choices[0].paper is not None
+        return screened.result is not None and (is_forced or screened.result > evidence.LINKED)
+
+
+def _apart(pair: Pair, singles: Sequence[Outcome]) -> Outcome:
+    """Two single fits as the outcome of their pair."""
+    named = list(zip((series.hormone for series in pair), singles, strict=True))
+    message = " ".join(f"for {name}, {x.message}" for name, x in named if x.message)
+    if not all(x.result for x in singles):
+        return Outcome("failed", message)
+    parts = [x.result for x in singles]
+    pulses = pd.concat([part.pulses for part in parts]).assign(link_probability=np.nan, pair=np.nan)
+    return Outcome(
+        "not converged" if message else "converged",
+        message,
+        SubjectResult(pulses, jobs.side_by_side(pair, parts)),
+        {f"{name} {key}": found for name, x in named for key, found in x.diagnostics.items()},
+        max(x.sweeps for x in singles),
+        max(x.capacity for x in singles),
+        sum(x.seconds for x in singles),
+    )
+
+
+def _with_evidence(outcome: Outcome, screened: Outcome) -> Outcome:
+    """As quantities that never vary. Those of a link that was not fitted are undefined."""
+    posterior, factor = outcome.result.groups["posterior"], screened.result
+    known = {"coupled": float(factor > evidence.COUPLED), "bayes_factor": factor}
+    shape = posterior.sizes["chain"], posterior.sizes["draw"]
+    added = {
+        x: np.full(shape, known.get(x, np.nan)) for x in quantities.UNITS if x not in posterior
+    }
+    posterior.update(single.drawn(added))
+    return outcome._replace(
+        diagnostics={**outcome.diagnostics, **{name: diagnose(x) for name, x in added.items()}},
+        seconds=outcome.seconds + screened.seconds,
+    )
+
+
+def _subject(
+    pair: Pair, plan: Plan, screened: Outcome, linked: Outcome | None, singles: list[Outcome]
+) -> Subject:
+    rows = [row for series in pair for row in single.rows(series, f"{series.hormone} ")]
+    rows += [Row(pair.hormones, name, unit, name) for name, unit in quantities.UNITS.items()]
+    facts: dict[str, Any] = {
+        "hormone": pair.hormones,
+        "coupling": None if screened.result is None else evidence.verdict(screened.result),
+        "bayes_factor": screened.result,
+        "linked": linked is not None,
+        **dict(zip(ROLES, map(single.facts, pair, plan.choices), strict=True)),
+    }
+    outcome = linked or (_apart(pair, singles) if singles else screened)
+    if outcome.result and linked and singles:
+        for role, own in zip(ROLES, singles, strict=True):
+            facts[role]["single_fit"] = own.status
+        if alone := _apart(pair, singles).result:
+            outcome.result.groups.update(
+                {f"single_{x}": alone.groups[x] for x in ("posterior", "curves")}
+            )
+    if outcome.result:
+        outcome = _with_evidence(outcome, screened)
+    return Subject(pair.driver.subject, rows, facts, outcome)
+
+
+def fit(
+    cohort: Sequence[Pair],
+    settings: Settings,
+    plan: Plan,
+    progress: Callable[[Progress], None] | None = None,
+) -> Fit:
+    start = time.perf_counter()
+
+    def stage(before: float, share: float) -> Callable[[Progress], None]:
+        """Shows a run as that share of the cohort."""
+
+        def report(state: Progress) -> None:
+            done = before + share * state.finished / max(state.total, 1)
+            if progress:
+                progress(Progress(int(done * len(cohort) + 1e-9), len(cohort), state.ess))
+
+        return report
+
+    brief = replace(settings, chains=Settings.chains, draws=SCREENING_DRAWS)
+    screens = [jobs.evidence_job(pair, plan.choices) for pair in cohort]
+    screening = runner.run(single.SAMPLER, screens, brief, stage(0, 0))
+    usable = [i for i, x in enumerate(screening.outcomes) if x.result is not None]
+    together = [i for i in usable if plan.links(screening.outcomes[i])]
+    apart = [i for i in usable if plan.compare or i not in together]
+    share = len(together) / max(len(together) + len(apart), 1)
+    linking = [jobs.linked_job(cohort[i], plan.choices) for i in together]
+    linked = runner.run(jobs.SAMPLER, linking, settings, stage(0, share))
+    alone = [job for i in apart for job in map(single.job, cohort[i], plan.choices)]
+    singles = runner.run(single.SAMPLER, alone, settings, stage(share, 1 - share))
+
+    joint = dict(zip(together, linked.outcomes, strict=True))
+    own = {i: singles.outcomes[2 * n : 2 * n + 2] for n, i in enumerate(apart)}
+    subjects = [
+        _subject(pair, plan, screening.outcomes[i], joint.get(i), own.get(i, []))
+        for i, pair in enumerate(cohort)
+    ]
+    options = plan.choices[0].record | {"assume_link": plan.assume_link, "compare": plan.compare}
+    options |= {role: series.hormone for role, series in zip(ROLES, cohort[0], strict=True)}
+    runs = screening, linked, singles
+    return assemble("paired deconvolution", subjects, settings, options, runs, start)

@@ -1,0 +1,86 @@
+"""What the runner does for one pair: weigh the evidence for a link, and fit it with one."""
+
+import numpy as np
+import xarray as xr
+
+from jaxhormone.data.series import Pair
+from jaxhormone.engine.protocol import Job, Outcome, PyTree, Sampler
+from jaxhormone.models.deconvolution import calls
+from jaxhormone.models.deconvolution import chain as single_chain
+from jaxhormone.models.deconvolution import fit as single
+from jaxhormone.models.deconvolution.build import Choices
+from jaxhormone.models.deconvolution.model import Model, State
+from jaxhormone.models.deconvolution.pair import chain, evidence, quantities
+from jaxhormone.models.deconvolution.pair.model import PairModel, PairState
+from jaxhormone.models.deconvolution.pair.priors import build_pair_model
+from jaxhormone.models.deconvolution.quantities import quantities as series_quantities
+from jaxhormone.results.assemble import SubjectResult, stack
+
+SAMPLER = Sampler(chain.init, chain.step, single_chain.record, single_chain.retune)
+
+
+def evidence_job(pair: Pair, choices: tuple[Choices, Choices]) -> Job | Outcome:
+    """For the single sampler, on the driver. Its result is the Bayes factor."""
+    if pair.problem:
+        return Outcome("failed", pair.problem)
+    own = Choices(choices[0].preset) if choices[0].paper else choices[0]
+    presets = choices[0].preset_for(pair.driver), choices[1].preset_for(pair.response)
+
+    def finish(model: Model, draws: State) -> float:
+        called = calls.call(pair.driver, single.pulses(pair.driver, draws, own))
+        masses = called["mass"] * called["probability"]
+        return evidence.bayes_factor(called["time"].to_numpy(), masses.to_numpy(), *pair, presets)
+
+    return single.job(pair.driver, own)._replace(finish=finish)
+
+
+def side_by_side(pair: Pair, parts: list[SubjectResult]) -> dict[str, xr.Dataset]:
+    """Two hormones' groups, along an axis of their own."""
+    hormones = [series.hormone for series in pair]
+    return {
+        x: stack("hormone", hormones, [part.groups[x] for part in parts]) for x in parts[0].groups
+    }
+
+
+def _quantities(pair: Pair, draws: PairState, choices: Choices) -> dict[str, np.ndarray]:
+    pulses = quantities.pulses(pair, draws, choices)
+    return quantities.link_quantities(pair, draws) | {
+        f"{series.hormone} {name}": values
+        for series, own in zip(pair, map(series_quantities, pair, draws[:2], pulses), strict=True)
+        for name, values in own.items()
+    }
+
+
+def _result(pair: Pair, model: PairModel, draws: PairState, choices: Choices) -> SubjectResult:
+    own = {x: y for x, y in draws.response.parameters.items() if x not in model.link.priors}
+    states = draws.driver, draws.response._replace(parameters=own)
+    pulses = quantities.pulses(pair, draws, choices)
+    parts = list(map(single.result, pair, model[:2], states, pulses))
+    groups, times = side_by_side(pair, parts), quantities.linked_times(pair, draws)
+    lag_sd = draws.response.parameters.get("lag_sd")
+    groups["links"] = single.drawn(
+        {"response_time": times[1].astype(np.float32)}
+        | ({} if lag_sd is None else {"lag_sd": np.asarray(lag_sd)})
+    )
+    groups["posterior"].update(single.drawn(quantities.link_quantities(pair, draws)))
+    reaches = groups["curves"]["reach"].values.tolist()
+    return SubjectResult(quantities.link_calls([x.pulses for x in parts], times, reaches), groups)
+
+
+def linked_job(pair: Pair, choices: tuple[Choices, Choices]) -> Job:
+    model = build_pair_model(pair, choices)
+
+    def assemble(padded: PyTree) -> PairModel:
+        return model._replace(
+            driver=model.driver._replace(samples=padded[0]),
+            response=model.response._replace(samples=padded[1]),
+            simultaneous=padded[2],
+        )
+
+    return Job(
+        series=(model.driver.samples, model.response.samples, model.simultaneous),
+        capacity=max(map(single.capacity, pair, choices)),
+        assemble=assemble,
+        quantities=lambda draws: _quantities(pair, draws, choices[0]),
+        finish=lambda model, draws: _result(pair, model, draws, choices[0]),
+    )

@@ -1,0 +1,80 @@
+"""A pair's model, with our default priors or with the paper's."""
+
+import jax
+import numpy as np
+import numpyro.distributions as dist
+
+from jaxhormone.core.assay import Simultaneous
+from jaxhormone.core.locations import Poisson, Window
+from jaxhormone.data.series import Pair
+from jaxhormone.models.deconvolution import paper
+from jaxhormone.models.deconvolution.build import Choices, build_model
+from jaxhormone.models.deconvolution.model import Model
+from jaxhormone.models.deconvolution.pair.link import Link, NoOrphans, OneToOne, Optional
+from jaxhormone.models.deconvolution.pair.model import InverseWishart, PairModel
+from jaxhormone.models.deconvolution.presets import Preset, log_normal, stretched
+
+LAG_RANGE = (-0.35, 0.65)
+"""In the driver's usual intervals. A range wider than one would confuse neighbouring pulses."""
+LONGEST_PAPER_LAG = 240.0
+
+
+def _simultaneous(pair: Pair) -> Simultaneous:
+    """Replicates cannot be told apart, so only samples that are alone at their time are paired."""
+    times = [series.times.round(3) for series in pair]
+    alone = [(t[:, None] == t).sum(axis=1) == 1 for t in times]
+    index = np.minimum(np.searchsorted(times[1], times[0]), len(times[1]) - 1)
+    paired = (times[1][index] == times[0]) & alone[0] & alone[1][index]
+    return Simultaneous(*jax.device_put((index, paired)))
+
+
+def _optional(response: Model, usual: Preset) -> tuple[Model, Link]:
+    earliest, latest = (share * usual.interval for share in LAG_RANGE)
+    link = Optional(
+        log_odds=dist.Normal(5.0, 2.5),
+        mass_effect=dist.Normal(0.5, 1.0),
+        lag=stretched(dist.Beta(2.5, 3.0), earliest, latest - earliest),
+        lag_sd=log_normal(0.045 * usual.interval, 0.4),
+        mass_correlation=stretched(dist.Beta(3.0, 1.5), -0.97, 1.94),
+        error_correlation=stretched(dist.Beta(4.0, 4.0), -1.0, 2.0),
+    )
+    priors = response.priors._replace(
+        locations=Poisson(log_normal(100 * usual.interval, 2.3)),
+        # Pulses whose times the driver gives need not stand out as far.
+        relative_mass=log_normal(4, 1.2, floor=2),
+    )
+    return response._replace(priors=priors), link
+
+
+def _one_to_one(response: Model, shift: float) -> tuple[Model, Link]:
+    lag = stretched(dist.Gamma(*paper.LAG_SHAPE_AND_RATE), -shift, 1)
+    link = OneToOne(lag, dist.Uniform(-1.0, 1.0), dist.Uniform(-1.0, 1.0), shift)
+    return response._replace(priors=response.priors._replace(locations=NoOrphans())), link
+
+
+def build_pair_model(
+    pair: Pair, choices: tuple[Choices, Choices] = (Choices(), Choices())
+) -> PairModel:
+    """The joint density of a pair. `choices` are the driver's and the response's."""
+    driver, response = map(build_model, pair, choices)
+    offset = pair.response.times[0] - pair.driver.times[0]
+    # Driver pulses are unknown, not absent, wherever only the response was sampled.
+    start = driver.window.start + min(offset, 0)
+    end = driver.window.end + max(pair.response.times[-1] - pair.driver.times[-1], 0)
+    usual = choices[0].preset_for(pair.driver)
+    if published := choices[0].paper:
+        response, link = _one_to_one(response, published.shift)
+        earliest, latest = -published.shift, LONGEST_PAPER_LAG
+        wisharts = InverseWishart(*paper.MASS_WISHART), InverseWishart(*paper.ERROR_WISHART)
+    else:
+        response, link = _optional(response, usual)
+        earliest, latest = (share * usual.interval for share in LAG_RANGE)
+        wisharts = None
+    return PairModel(
+        driver._replace(window=Window(start, end)),
+        response._replace(window=Window(start - offset + earliest, end - offset + latest)),
+        link,
+        jax.device_put(np.float64(offset)),
+        _simultaneous(pair),
+        wisharts,
+    )

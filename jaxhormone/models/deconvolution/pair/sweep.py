@@ -1,0 +1,250 @@
+"""One sweep over a pair: each series' own moves given the other, and jumps in both at once."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, PRNGKeyArray, Scalar
+
+from jaxhormone.core.locations import Points, gaps
+from jaxhormone.models.deconvolution import jumping, moves
+from jaxhormone.models.deconvolution.jumping import Jumper
+from jaxhormone.models.deconvolution.model import State, concentration
+from jaxhormone.models.deconvolution.pair.link import OneToOne
+from jaxhormone.models.deconvolution.pair.model import PairModel, PairState
+from jaxhormone.models.deconvolution.tuning import Lesson, Tuning
+from jaxhormone.samplers import birth_death, jumps, surrogate
+from jaxhormone.samplers.birth_death import BirthDeathInfo, Configuration, ProcessState
+from jaxhormone.samplers.echo import echo, toggle
+from jaxhormone.samplers.surrogate import Gaussian
+
+TRANSPORTED = (*moves.KINETICS, "lag", "median_mass")
+"""Of the response. Its data say little of any one pulse, so these must carry the pulses along."""
+MASS_SLOPE = -0.35
+"""Of the driver's log median mass on its log half-life. Responses tie the masses to that median."""
+PAIRED_MIX = ((jumps.birth_or_death, 0.25), (jumps.split_or_merge, 0.06), (jumps.shift, 0.18))
+DRIVER_MIX = ((jumps.birth_or_death, 0.18), (jumps.shift, 0.75))
+RESPONSE_MIX = ((jumps.birth_or_death, 0.25), (toggle, 0.37), (jumps.shift, 0.5))
+LINK_BLOCKS = {
+    moves.MASS_PARAMETERS: 1,
+    ("log_odds", "interval"): 5,
+    ("mass_effect", "mass_correlation"): 2,
+    ("lag", "lag_sd"): 1,
+}
+"""Of the response's parameters, with the scale of each one's lattice."""
+
+
+class _Side(NamedTuple):
+    """A series whose continuous unknowns have moved, ready for its jumps."""
+
+    state: State
+    process: ProcessState
+    rates: tuple[Array, Scalar]
+
+
+def _move_driver(
+    key: PRNGKeyArray, model: PairModel, state: PairState, tuning: Tuning, freedom: Scalar
+) -> _Side:
+    driver, response, _ = state
+    other = concentration(response, model.response.samples.times)
+
+    def log_rest(driver: State, signal: Array) -> Scalar:
+        errors = model.log_error_link(driver.parameters, response.parameters, signal, other)
+        return model.log_pulse_link(driver, response) + errors
+
+    def follow_half_life(moved: State) -> tuple[State, Scalar]:
+        ratio = (moved.parameters["half_life"] / state.driver.parameters["half_life"]) ** MASS_SLOPE
+        return moved.changed(median_mass=moved.parameters["median_mass"] * ratio), jnp.log(ratio)
+
+    target, keys = moves.Conditional(model.driver, log_rest), jax.random.split(key)
+    driver, stand_in, transport_rates = moves.transport_parameters(
+        keys[0],
+        target,
+        driver,
+        tuning,
+        freedom,
+        moves.KINETICS,
+        tuning.prior_factors,
+        follow_half_life,
+    )
+    root = stand_in.covariance_root()
+    driver, rate = moves.move_coefficients(keys[1], target, driver, tuning, freedom, stand_in, root)
+    process = birth_death.start_process(driver.pulses, driver.coefficients, stand_in, root)
+    return _Side(driver, process, (transport_rates, rate))
+
+
+def _expected_masses(model: PairModel, driver: State, response: State) -> tuple[Array, Array]:
+    """Each response's median and SD of log, given the driver pulse that it probably follows."""
+    driver, parameters = model.aligned(driver), response.parameters
+    lags = model.link.lags(parameters)
+    leads = response.pulses.times - lags.mean
+    index = driver.pulses.nearest(leads)
+    scores = driver.mass_scores[index]
+    is_near = driver.pulses.active[index] & (abs(leads - driver.pulses.times[index]) < 3 * lags.sd)
+    chance = is_near * jax.nn.sigmoid(model.link.response_log_odds(parameters, scores))
+    correlation, spread = chance * parameters["mass_correlation"], parameters["mass_spread"]
+    medians = parameters["median_mass"] * jnp.exp(correlation * spread * scores)
+    return medians, spread * jnp.sqrt(1 - correlation**2)
+
+
+def _move_response(
+    key: PRNGKeyArray,
+    model: PairModel,
+    driver: _Side,
+    start: State,
+    tuning: Tuning,
+) -> _Side:
+    """It is never held, so that the lag is found while the pulses are placed."""
+    other, freedom = driver.process.configuration.signal, jnp.ones_like(model.offset)
+
+    def log_rest(response: State, signal: Array) -> Scalar:
+        errors = model.log_error_link(driver.state.parameters, response.parameters, other, signal)
+        is_inside = jnp.all(gaps(response.pulses, model.response.window) > 0)
+        return jnp.where(is_inside, model.log_pulse_link(driver.state, response) + errors, -jnp.inf)
+
+    def prior_fn(response: State) -> Gaussian:
+        return tuning.prior_factors(response, _expected_masses(model, driver.state, response))
+
+    def follow_lag(response: State) -> tuple[State, float]:
+        change = response.pulses.active * (response.parameters["lag"] - start.parameters["lag"])
+        return response._replace(
+            pulses=start.pulses._replace(times=start.pulses.times + change)
+        ), 0.0
+
+    target = moves.Conditional(model.response, log_rest, model.link.priors)
+    keys = jax.random.split(key)
+    state, stand_in, transport_rates = moves.transport_parameters(
+        keys[0], target, start, tuning, freedom, TRANSPORTED, prior_fn, follow_lag
+    )
+    state, rate = moves.move_coefficients(
+        keys[1], target, state, tuning, freedom, stand_in, stand_in.covariance_root()
+    )
+    # Jumps need a surrogate in which all slots are alike.
+    factors = tuning.likelihood_factors(model.response), tuning.prior_factors(state)
+    stand_in = surrogate.build(stand_in.basis, state.active, *factors)
+    root = stand_in.covariance_root()
+    process = birth_death.start_process(state.pulses, state.coefficients, stand_in, root)
+    return _Side(state, process, (transport_rates, rate))
+
+
+def _jump(
+    key: PRNGKeyArray,
+    model: PairModel,
+    jumpers: tuple[Jumper, Jumper],
+    processes: Sequence[ProcessState],
+    count_bias: Array,
+) -> tuple[list[ProcessState], list[list[BirthDeathInfo]]]:
+    """In both series together, then in each alone. The infos are each series' own."""
+    leader, follower = jumpers
+    lags = model.link.lags(follower.start.parameters)
+    lag = lags.mean - model.offset
+
+    def log_link(first: Configuration, second: Configuration) -> Scalar:
+        driver, response = leader.state(first), follower.state(second)
+        signals = first.signal, second.signal
+        return (
+            model.log_pulse_link(driver, response)
+            + model.log_error_link(driver.parameters, response.parameters, *signals)
+            + count_bias[first.points.count + second.points.count]
+        )
+
+    def log_both(first: Configuration, second: Configuration) -> Scalar:
+        return leader.log_density(first) + follower.log_density(second) + log_link(first, second)
+
+    def propose_both(kind: jumps.Proposal) -> Callable[..., Sequence[jumps.Jump]]:
+        def propose(uniforms: Array, first: Points, second: Points) -> Sequence[jumps.Jump]:
+            lead = kind(uniforms[0], first, leader.proposals)
+            return lead, echo(uniforms[1], lead, first, second, lag, lags.sd)
+
+        return propose
+
+    keys = jax.random.split(key, 3)
+    (driver, response), paired = jumping.jump(
+        keys[0], jumpers, processes, log_both, propose_both, PAIRED_MIX
+    )
+    # One to one, a series alone can only shift its pulses.
+    first = -1 if isinstance(model.link, OneToOne) else 0
+    seen = response.configuration
+    (driver,), driver_infos = jumping.jump(
+        keys[1],
+        [leader],
+        [driver],
+        lambda at: leader.log_density(at) + log_link(at, seen),
+        leader.propose,
+        DRIVER_MIX[first:],
+    )
+    seen = driver.configuration
+
+    def propose_response(kind: Callable[..., jumps.Jump]) -> Callable[..., Sequence[jumps.Jump]]:
+        if kind is not toggle:
+            return follower.propose(kind)
+        return lambda uniforms, points: [toggle(uniforms[0], seen.points, points, lag, lags.sd)]
+
+    (response,), response_infos = jumping.jump(
+        keys[2],
+        [follower],
+        [response],
+        lambda at: follower.log_density(at) + log_link(seen, at),
+        propose_response,
+        RESPONSE_MIX[first:],
+    )
+    return [driver, response], [[*paired, *driver_infos], response_infos]
+
+
+def _move_hyperparameters(
+    key: PRNGKeyArray, model: PairModel, driver: State, response: State, signals: Sequence[Array]
+) -> tuple[State, State]:
+    def log_driver(state: State) -> Scalar:
+        return model.driver.log_prior_coefficients(state) + model.log_pulse_link(state, response)
+
+    def log_response(state: State) -> Scalar:
+        own = model.response.log_prior_coefficients(state)
+        return own + model.response.log_prior_locations(state) + model.log_pulse_link(driver, state)
+
+    def log_errors(state: State) -> Scalar:
+        return model.log_error_link(driver.parameters, state.parameters, *signals)
+
+    locations = moves.location_blocks(model.driver)
+    keys = iter(jax.random.split(key, len(locations) + len(LINK_BLOCKS) + 2))
+    target = moves.Conditional(model.driver)
+    driver = moves.move_on_lattice(next(keys), target, driver, moves.MASS_PARAMETERS, log_driver)
+    for names in locations:
+        log_prior = model.driver.log_prior_locations
+        driver = moves.move_on_lattice(next(keys), target, driver, names, log_prior)
+    target = moves.Conditional(model.response, priors=model.link.priors)
+    for block, scale in LINK_BLOCKS.items():
+        if names := [name for name in block if name in response.parameters]:
+            response = moves.move_on_lattice(
+                next(keys), target, response, names, log_response, scale
+            )
+    errors = ["error_correlation"]
+    return driver, moves.move_on_lattice(next(keys), target, response, errors, log_errors)
+
+
+def sweep(
+    key: PRNGKeyArray,
+    model: PairModel,
+    state: PairState,
+    tunings: tuple[Tuning, Tuning],
+    count_bias: Float[Array, " counts"],
+    placing: Bool[Array, ""],
+) -> tuple[PairState, tuple[list[Lesson], Bool[Array, ""]]]:
+    """As for a single series. `count_bias` is indexed by the sum of the two counts."""
+    keys = jax.random.split(key, 5)
+    freedom = jnp.where(placing, 0, 1).astype(count_bias.dtype)
+    driver = _move_driver(keys[0], model, state, tunings[0], freedom)
+    response = _move_response(keys[1], model, driver, state.response, tunings[1])
+    jumpers = (
+        Jumper.of(model.driver, driver.state, tunings[0]),
+        Jumper.of(model.response, response.state, tunings[1]),
+    )
+    ends, infos = _jump(keys[2], model, jumpers, [driver.process, response.process], count_bias)
+    jumped = list(map(Jumper.finish, jumpers, ends))
+    signals = [end.configuration.signal for end in ends]
+    moved = _move_hyperparameters(keys[3], model, jumped[0], jumped[1], signals)
+    first = moves.hold(jumped[0], moved[0], placing, ["interval"])
+    second = moves.hold(jumped[1], moved[1], placing, ["lag", "median_mass"])
+    lessons = list(map(Jumper.lesson, jumpers, (driver.rates, response.rates), infos, signals))
+    state = PairState(first, second, model.sample_partners(keys[4], first, second))
+    return state, (lessons, jumping.is_full([*infos[0], *infos[1]]))

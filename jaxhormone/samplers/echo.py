@@ -1,0 +1,81 @@
+"""Proposals for a point process whose points follow those of another, after a lag."""
+
+import jax.numpy as jnp
+from jax.scipy.special import logit
+from jax.scipy.stats import logistic
+from jaxtyping import Array, Float, Scalar
+
+from jaxhormone.core.locations import Points
+from jaxhormone.samplers.jumps import Jump, pick
+
+LOGISTIC_SCALE = 0.55
+"""Of a logistic distribution with an SD of one. Proposed lags have that shape."""
+
+
+def echo(
+    uniforms: Float[Array, " 4"],
+    jump: Jump,
+    leader: Points,
+    follower: Points,
+    lag: Scalar,
+    lag_sd: Scalar,
+) -> Jump:
+    """The follower's side of `jump`. It starts at the point nearest to where the lag leads.
+
+    A point that replaces another keeps that one's lag. The lag of a further point is drawn from,
+    or given back to, a logistic distribution.
+    """
+    index = jnp.arange(jump.times.shape[0], dtype=jnp.int32)
+    is_removed, is_added, scale = index < jump.removed, index < jump.added, LOGISTIC_SCALE * lag_sd
+    old_leads = leader.times[jump.position + index]
+    nearest = follower.nearest(old_leads[:1] + lag)[0]
+    old_lags = follower.times[nearest + index] - old_leads
+    new_lags = jnp.where(is_removed, old_lags, lag + scale * logit(uniforms[index]))
+    times = jump.times + new_lags
+    earlier = jnp.sum(follower.active & (follower.times < times[0]))
+    position = jnp.where(jump.removed > 0, nearest, earlier)
+    unpartnered = is_removed.astype(times.dtype) - is_added
+    log_ratio = jnp.sum(
+        jnp.where(unpartnered == 0, 0, unpartnered * logistic.logpdf(new_lags, lag, scale))
+    )
+
+    # The reverse jump must find the first new point nearer than those on either side of it.
+    following, aim = position + jump.removed, jump.times[0] + lag
+    after = jnp.where(following < follower.count, follower.times[following], jnp.inf)
+    after = jnp.where(jump.added > 1, times[-1], after)
+    before = jnp.where(position > 0, follower.times[position - 1], -jnp.inf)
+    is_found = ((before + times[0]) / 2 < aim) & (aim <= (times[0] + after) / 2)
+    exists = following <= follower.count
+    possible = exists & (is_found | (jump.added == 0))
+    return Jump(
+        position,
+        jump.removed * exists,
+        jump.added * exists,
+        times,
+        jnp.where(possible, log_ratio, -jnp.inf),
+        times[0],
+    )
+
+
+def toggle(
+    uniforms: Float[Array, " 4"], leader: Points, follower: Points, lag: Scalar, lag_sd: Scalar
+) -> Jump:
+    """Remove the follower within four SDs of where a leader's lag leads, or add one if none is.
+
+    Where there are several, nothing happens, as no addition could undo a removal.
+    """
+    aim, scale = leader.times[pick(uniforms[0], leader.count)] + lag, LOGISTIC_SCALE * lag_sd
+    near = jnp.sum(follower.active & (jnp.abs(follower.times - aim) < 4 * lag_sd))
+    position = jnp.sum(follower.active & (follower.times <= aim - 4 * lag_sd), dtype=jnp.int32)
+    is_birth = near == 0
+    time = jnp.where(is_birth, aim + scale * logit(uniforms[1]), follower.times[position])
+    possible = (near < 2) & (leader.count > 0) & (jnp.abs(time - aim) < 4 * lag_sd)
+    log_density = logistic.logpdf(time, aim, scale)
+    return Jump(
+        position,
+        (~is_birth).astype(jnp.int32),
+        is_birth.astype(jnp.int32),
+        time[None],
+        jnp.where(possible, jnp.where(is_birth, -log_density, log_density), -jnp.inf),
+        time,
+    )
