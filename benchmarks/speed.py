@@ -26,19 +26,15 @@ from jaxhormone.engine.diagnostics import diagnose
 
 SERIES = 6
 PEER_ITERATIONS, PEER_DEFAULT_ITERATIONS = 50_000, 250_000
-MAIN_QUANTITIES = {
-    "pulse_count": "num_pulses",
-    "baseline": "baseline",
-    "half_life": "halflife",
-    "pulse_mass": "mass_mean",
-    "error_sd": "model_error",
-}
+MAIN_QUANTITIES = ("pulse_count", "baseline", "half_life", "pulse_mass", "error_sd")
+PEER_QUANTITIES = r"\.(?:num_pulses|baseline|halflife|mass_mean|model_error|errorsq)$"
 
 
-def paper_series() -> pd.DataFrame:
+def paper_pairs() -> pd.DataFrame:
     if folder := os.environ.get("JAXHORMONE_TEST_DATA"):
-        return pd.read_csv(Path(folder, "simulated/paper_series.csv"))[["subject", "time", "lh"]]
-    return jaxhormone.simulate(subjects=100).series.rename(columns={"time (min)": "time"})
+        return pd.read_csv(Path(folder, "simulated/paper_series.csv"))
+    table = jaxhormone.simulate(scenario="pairs", subjects=100).series
+    return table.rename(columns={"time (min)": "time"})
 
 
 def has_peer() -> bool:
@@ -48,24 +44,36 @@ def has_peer() -> bool:
     )
 
 
-def run_peer(series: pd.DataFrame) -> dict[str, float]:
+def run_peer(series: pd.DataFrame, iterations: int) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
         source, chain = Path(folder, "series.csv"), Path(folder, "chain.csv")
-        series.rename(columns={"lh": "concentration"}).to_csv(source, index=False)
+        series.to_csv(source, index=False)
         output = subprocess.check_output(
-            [
-                "Rscript",
-                Path(__file__).with_name("bayespulse.R"),
-                source,
-                str(PEER_ITERATIONS),
-                chain,
-            ],
+            ["Rscript", Path(__file__).with_name("bayespulse.R"), source, str(iterations), chain],
             env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
         )
-        draws = pd.read_csv(chain)[list(MAIN_QUANTITIES.values())]
+        draws = pd.read_csv(chain).filter(regex=PEER_QUANTITIES)
     seconds = float(output.split()[-1])
     ess = min(diagnose(x.to_numpy()[None]).ess_bulk for _, x in draws.items() if x.nunique() > 1)
     return {"seconds": seconds, "ess_per_second": ess / seconds}
+
+
+def run_peers(table: pd.DataFrame, iterations: int) -> pd.DataFrame | None:
+    """On the first subjects, one to a core."""
+    if not has_peer():
+        print("bayespulse is not installed, so it is skipped.", file=sys.stderr)
+        return None
+    first = dict(list(table.groupby("subject"))[:SERIES])
+    with ThreadPoolExecutor(joblib.cpu_count(only_physical_cores=True)) as cores:
+        return pd.DataFrame(cores.map(run_peer, first.values(), [iterations] * SERIES), list(first))
+
+
+def ratios(ours: pd.Series, peer: pd.Series) -> dict[str, float]:
+    return {
+        "ratio_of_medians": ours.median() / peer.median(),
+        "median_ratio": (ours / peer).median(),
+        "least_ratio": (ours / peer).min(),
+    }
 
 
 def run_ours(python: str, arguments: list[str], cache: Path) -> tuple[jaxhormone.Fit, dict]:
@@ -96,12 +104,14 @@ def ess_per_second(fit: jaxhormone.Fit) -> pd.Series:
     return rows.groupby("subject")["ess_bulk"].min() / fit.subjects["seconds"]
 
 
-def measure(python: str, table: pd.DataFrame, names: list[str], work: Path) -> dict:
+def measure(python: str, table: pd.DataFrame, work: Path) -> dict:
     result = {}
     for state in ("cold", "warm"):
         fit, result[f"demo_{state}"] = run_ours(python, ["demo"], work / "cache")
     result["versions"] = fit.run["versions"]
-    table[table["subject"].isin(names)].to_csv(work / "few.csv", index=False)
+    table[table["subject"].isin(table["subject"].unique()[:SERIES])].to_csv(
+        work / "few.csv", index=False
+    )
     fit, _ = run_ours(python, ["deconvolve", str(work / "few.csv"), "--cores", "1"], work / "cache")
     # Charge each series its share of the diagnostics and summaries too.
     share = fit.subjects["seconds"].sum() / fit.run["seconds"]["sample"]
@@ -119,29 +129,20 @@ def main() -> None:
     parser.add_argument("--python", action="append", default=[], help="also time this install")
     parser.add_argument("--out", type=Path, help="write the JSON here too")
     options = parser.parse_args()
-    table = paper_series()
-    first = dict(list(table.groupby("subject"))[:SERIES])
+    table = paper_pairs().drop(columns="fsh")
     results: dict = {"machine": platform.machine(), "cores": joblib.cpu_count(), "ours": []}
     for python in [sys.executable, *options.python]:
         with tempfile.TemporaryDirectory() as work:
-            results["ours"].append(measure(python, table, list(first), Path(work)))
+            results["ours"].append(measure(python, table, Path(work)))
         print(json.dumps(results["ours"][-1]), file=sys.stderr)
-    if has_peer():
-        with ThreadPoolExecutor(joblib.cpu_count(only_physical_cores=True)) as cores:
-            runs = pd.DataFrame(cores.map(run_peer, first.values()), list(first))
+    if (runs := run_peers(table, PEER_ITERATIONS)) is not None:
         peer = runs["ess_per_second"]
         default = runs["seconds"].median() * PEER_DEFAULT_ITERATIONS / PEER_ITERATIONS
         results["bayespulse"] = {"ess_per_second": peer.to_dict(), "default_run_seconds": default}
         for ours in results["ours"]:
-            rates = pd.Series(ours["ess_per_second"])
-            ours["against_bayespulse"] = {
-                "ratio_of_medians": rates.median() / peer.median(),
-                "median_ratio": (rates / peer).median(),
-                "least_ratio": (rates / peer).min(),
+            ours["against_bayespulse"] = ratios(pd.Series(ours["ess_per_second"]), peer) | {
                 "cohort_over_default_run": ours["cohort"]["seconds"] / default,
             }
-    else:
-        print("bayespulse is not installed, so it is skipped.", file=sys.stderr)
     text = json.dumps(results, indent=2)
     print(text)
     if options.out:

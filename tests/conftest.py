@@ -16,7 +16,9 @@ CLEAR = jaxhormone.Scenario(error_sd=(0.06, 0.06), baseline=(1.5, 1.5), spacing=
 
 @pytest.fixture(scope="session", autouse=True)
 def compilation_cache(tmp_path_factory):
-    """A new one for each run, which its workers share."""
+    """A new one for each run, which its workers share, unless the environment names one."""
+    if "JAX_COMPILATION_CACHE_DIR" in os.environ:
+        return
     folder = tmp_path_factory.getbasetemp()
     folder = folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder
     jax.config.update("jax_compilation_cache_dir", str(folder / "programs"))

@@ -2,11 +2,12 @@
 
 The signal is a sum of fixed terms and of one response per point, each with a coefficient. A jump
 proposes new times only. All coefficients are then refitted through the Gaussian surrogate, so a
-jump is accepted about as often as if they had been integrated out. Shapes and work are fixed.
+jump is accepted about as often as if they had been integrated out. Shapes are fixed.
 """
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -59,6 +60,17 @@ class ProcessState(NamedTuple):
 class BirthDeathState(NamedTuple):
     processes: tuple[ProcessState, ...]
     logdensity: Scalar
+
+
+class Target(NamedTuple):
+    """`logdensity_fn` takes each process's `Configuration`.
+
+    `proposal` takes a row of uniforms for each process, then each one's points.
+    """
+
+    processes: Sequence[Process]
+    logdensity_fn: Callable[..., Scalar]
+    proposal: Callable[..., Sequence[Jump]]
 
 
 class BirthDeathInfo(NamedTuple):
@@ -158,35 +170,83 @@ def _propose(
     return ProcessState(points, terms, basis, regression), log_ratio, is_full
 
 
+def _noise(key: Array, state: BirthDeathState, moves: int) -> Float[Array, "moves processes _"]:
+    """A jump's uniforms, one more to accept it by, and a normal score for each new point."""
+    dtype, width = state.logdensity.dtype, UNIFORMS + 1 + SPARE_SLOTS
+    shape = (moves, len(state.processes), width)
+    uniforms = jax.random.uniform(key, shape, dtype, jnp.finfo(dtype).eps)
+    return jnp.concatenate([uniforms[..., :-SPARE_SLOTS], ndtri(uniforms[..., -SPARE_SLOTS:])], -1)
+
+
+def _move(
+    target: Target, state: BirthDeathState, noise: Array, spent: Scalar | float = 0.0
+) -> tuple[BirthDeathState, BirthDeathInfo]:
+    """`spent` is the part of the log ratio by which the move has been judged already."""
+    jumps = target.proposal(noise[:, :UNIFORMS], *(x.points for x in state.processes))
+    proposals = map(_propose, state.processes, jumps, noise[:, -SPARE_SLOTS:], target.processes)
+    moved, log_ratios, is_full = zip(*proposals, strict=True)
+    proposed = init(moved, target.logdensity_fn)
+    # A free term's row is only multiplied by zero, so a rejection need not restore it.
+    kept = (x._replace(basis=y.basis) for x, y in zip(state.processes, moved, strict=True))
+    log_ratio = proposed.logdensity - state.logdensity + sum(log_ratios) - spent
+    state, rate = accept(
+        noise[0, UNIFORMS], log_ratio, proposed, state._replace(processes=tuple(kept))
+    )
+    return state, BirthDeathInfo(rate, jumps[0].site, jnp.stack(is_full).any())
+
+
 def kernel(
+    key: Array, state: BirthDeathState, target: Target, moves: int
+) -> tuple[BirthDeathState, BirthDeathInfo]:
+    """Make `moves` moves of one kind, each a jump in every process, judged together."""
+    return jax.lax.scan(partial(_move, target), state, _noise(key, state, moves))
+
+
+def delayed_kernel(
     key: Array,
     state: BirthDeathState,
-    processes: Sequence[Process],
-    logdensity_fn: Callable[..., Scalar],
-    proposal: Callable[..., Sequence[Jump]],
+    target: Target,
     moves: int,
+    screen_fn: Callable[[Configuration], Scalar],
+    share: Scalar | float = 1.0,
 ) -> tuple[BirthDeathState, BirthDeathInfo]:
-    """Make `moves` moves of one kind, each a jump in every process, accepted or rejected together.
+    """The same for several processes, with delayed acceptance, which spares most of the work.
 
-    `logdensity_fn` takes each process's `Configuration`. `proposal` takes a row of uniforms for
-    each process, then each one's points.
+    A move must first pass on `screen_fn`, a rough log density of the first process alone. The
+    info's acceptance rates are those of this first stage. Only a `share` of the moves is tried.
     """
+    noises, tries = _noise(key, state, moves), jnp.round(share * moves)
 
-    def move(state: BirthDeathState, noise: Array) -> tuple[BirthDeathState, BirthDeathInfo]:
-        jumps = proposal(noise[:, :UNIFORMS], *(x.points for x in state.processes))
-        moved, log_ratios, is_full = zip(
-            *map(_propose, state.processes, jumps, noise[:, -SPARE_SLOTS:], processes), strict=True
-        )
-        proposed = init(moved, logdensity_fn)
-        # A free term's row is only multiplied by zero, so a rejection need not restore it.
-        kept = (x._replace(basis=y.basis) for x, y in zip(state.processes, moved, strict=True))
-        log_ratio = proposed.logdensity - state.logdensity + sum(log_ratios)
-        state, rate = accept(
-            noise[0, UNIFORMS], log_ratio, proposed, state._replace(processes=tuple(kept))
-        )
-        return state, BirthDeathInfo(rate, jumps[0].site, jnp.stack(is_full).any())
+    def until_one_passes(carry: tuple) -> tuple:
+        tried, state, infos = carry
+        first, points = state.processes[0], [x.points for x in state.processes]
+        current = screen_fn(first.configuration)
 
-    dtype, shape = state.logdensity.dtype, (moves, len(processes), UNIFORMS + 1 + SPARE_SLOTS)
-    uniforms = jax.random.uniform(key, shape, dtype, jnp.finfo(dtype).eps)
-    scores = ndtri(uniforms[..., -SPARE_SLOTS:])
-    return jax.lax.scan(move, state, jnp.concatenate([uniforms[..., :-SPARE_SLOTS], scores], -1))
+        def screen(carry: tuple) -> tuple:
+            tried, _, basis, infos = carry
+            noise = noises[tried]
+            jump = target.proposal(noise[:, :UNIFORMS], *points)[0]
+            moved, log_ratio, is_full = _propose(
+                first._replace(basis=basis), jump, noise[0, -SPARE_SLOTS:], target.processes[0]
+            )
+            log_ratio += screen_fn(moved.configuration) - current
+            passed, rate = accept(noise[1, UNIFORMS], log_ratio, log_ratio, -jnp.inf)
+            info = BirthDeathInfo(rate, jump.site, is_full)
+            infos = jax.tree.map(lambda all_, one: all_.at[tried].set(one), infos, info)
+            return tried + 1, passed, moved.basis, infos
+
+        start = tried, jnp.full_like(current, -jnp.inf), first.basis, infos
+        tried, passed, _, infos = jax.lax.while_loop(
+            lambda carry: (carry[0] < tries) & (carry[1] == -jnp.inf), screen, start
+        )
+
+        def finish() -> tuple[BirthDeathState, Array]:
+            moved, info = _move(target, state, noises[tried - 1], passed)
+            return moved, infos.is_full.at[tried - 1].set(info.is_full)
+
+        state, is_full = jax.lax.cond(passed > -jnp.inf, finish, lambda: (state, infos.is_full))
+        return tried, state, infos._replace(is_full=is_full)
+
+    zeros = jnp.zeros(moves, noises.dtype)
+    start = jnp.int32(0), state, BirthDeathInfo(zeros, zeros, zeros > 0)
+    return jax.lax.while_loop(lambda carry: carry[0] < tries, until_one_passes, start)[1:]

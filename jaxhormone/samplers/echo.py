@@ -1,5 +1,7 @@
 """Proposals for a point process whose points follow those of another, after a lag."""
 
+import math
+
 import jax.numpy as jnp
 from jax.scipy.special import logit
 from jax.scipy.stats import logistic
@@ -10,6 +12,8 @@ from jaxhormone.samplers.jumps import Jump, pick
 
 LOGISTIC_SCALE = 0.55
 """Of a logistic distribution with an SD of one. Proposed lags have that shape."""
+REMOVALS = 0.4
+"""How often `toggle` removes a follower rather than redraws its time."""
 
 
 def echo(
@@ -60,22 +64,17 @@ def echo(
 def toggle(
     uniforms: Float[Array, " 4"], leader: Points, follower: Points, lag: Scalar, lag_sd: Scalar
 ) -> Jump:
-    """Remove the follower within four SDs of where a leader's lag leads, or add one if none is.
+    """Add a follower where a leader's lag leads, or remove or redraw the one within four SDs.
 
     Where there are several, nothing happens, as no addition could undo a removal.
     """
     aim, scale = leader.times[pick(uniforms[0], leader.count)] + lag, LOGISTIC_SCALE * lag_sd
     near = jnp.sum(follower.active & (jnp.abs(follower.times - aim) < 4 * lag_sd))
     position = jnp.sum(follower.active & (follower.times <= aim - 4 * lag_sd), dtype=jnp.int32)
-    is_birth = near == 0
-    time = jnp.where(is_birth, aim + scale * logit(uniforms[1]), follower.times[position])
-    possible = (near < 2) & (leader.count > 0) & (jnp.abs(time - aim) < 4 * lag_sd)
-    log_density = logistic.logpdf(time, aim, scale)
-    return Jump(
-        position,
-        (~is_birth).astype(jnp.int32),
-        is_birth.astype(jnp.int32),
-        time[None],
-        jnp.where(possible, jnp.where(is_birth, -log_density, log_density), -jnp.inf),
-        time,
-    )
+    old, new = follower.times[position], aim + scale * logit(uniforms[1])
+    removes, adds = near > 0, (near == 0) | (uniforms[2] > REMOVALS)
+    possible = (near < 2) & (leader.count > 0) & (~adds | (jnp.abs(new - aim) < 4 * lag_sd))
+    log_old, log_new = logistic.logpdf(jnp.stack([old, new]), aim, scale) - math.log(REMOVALS)
+    log_ratio = jnp.where(removes, log_old, 0) - jnp.where(adds, log_new, 0)
+    counts = removes.astype(jnp.int32), adds.astype(jnp.int32)
+    return Jump(position, *counts, new[None], jnp.where(possible, log_ratio, -jnp.inf), aim)

@@ -50,7 +50,9 @@ def pick(uniform: Scalar, choices: Array) -> Int[Array, ""]:
 
 def shift(uniforms: Float[Array, " 4"], points: Points, tuning: Tuning) -> Jump:
     """Move one point, by a Cauchy step: sharp and vague points both get steps of their size."""
-    position = pick(uniforms[0], points.count)
+    # The points at either end are the vaguest, so they are picked more often.
+    leaning = uniforms[0] * (0.4 + uniforms[0] * (1.8 - 1.2 * uniforms[0]))
+    position = pick(leaning, points.count)
     time = points.times[position] + tuning.shift_scale * jnp.tan(math.pi * (uniforms[1] - 0.5))
     some = points.count > 0
     one = some.astype(jnp.int32)

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 from unittest import mock
 
 import arviz
@@ -63,3 +64,13 @@ def test_other_folders_are_refused(saved):
     (saved / "run.json").write_text(json.dumps({"format_version": 99}))
     with pytest.raises(InputError, match="later version"):
         load(saved)
+
+
+def test_a_fit_of_format_1_opens_whole(tmp_path):
+    fit = load(Path(__file__).with_name("format_1"))
+    assert fit.run["format_version"] == 1
+    row = fit.summary.query("quantity == 'half_life'").iloc[0]
+    draws = fit.posterior["posterior"]["half_life"].sel(subject=row["subject"])
+    assert draws.mean() == pytest.approx(row["mean"])
+    save(fit, tmp_path / "again")
+    assert "data:image/png" in (tmp_path / "again/report.html").read_text(encoding="utf-8")

@@ -69,7 +69,7 @@ def build_model(series: Series, choices: Choices = Choices()) -> Model:
     """The joint density of one series, by default with the priors of its hormone."""
     preset, locations = choices.preset_for(series), choices.location_prior
     if isinstance(locations, str):
-        locations = presets.location_prior(locations, preset, series.duration)
+        locations = presets.location_prior(locations, preset, series.duration, series.spacing)
     scaled = series.values / level(series)
     # Rounded, so that another unit gives the same bits and so the same draws.
     log_values = np.log(scaled).round(6) + 0.0

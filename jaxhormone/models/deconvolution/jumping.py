@@ -11,7 +11,13 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray, Scalar
 from jaxhormone.models.deconvolution.model import Model, State, responses
 from jaxhormone.models.deconvolution.tuning import Lesson, Steps, Tuning
 from jaxhormone.samplers import birth_death, jumps
-from jaxhormone.samplers.birth_death import BirthDeathInfo, Configuration, Process, ProcessState
+from jaxhormone.samplers.birth_death import (
+    BirthDeathInfo,
+    BirthDeathState,
+    Configuration,
+    Process,
+    ProcessState,
+)
 
 Mix = Sequence[tuple[Callable[..., jumps.Jump], float]]
 """Kinds of jump, and how many of each to make for a term: births first, and shifts last."""
@@ -84,6 +90,7 @@ def jump(
     logdensity_fn: Callable[..., Scalar],
     propose: Callable[[jumps.Proposal], Callable[..., Sequence[jumps.Jump]]],
     mix: Mix,
+    kernel: Callable[..., tuple[BirthDeathState, BirthDeathInfo]] = birth_death.kernel,
 ) -> tuple[tuple[ProcessState, ...], list[BirthDeathInfo]]:
     """Make the jumps of `mix` in these series together."""
     # The samples limit how many pulses there usually are, whatever the capacity has grown to.
@@ -92,10 +99,8 @@ def jump(
     processes = [jumper.process for jumper in jumpers]
     current, infos = birth_death.init(states, logdensity_fn), []
     for kind_key, (kind, share) in zip(jax.random.split(key, len(mix)), mix, strict=True):
-        moves = math.ceil(share * effort)
-        current, info = birth_death.kernel(
-            kind_key, current, processes, logdensity_fn, propose(kind), moves
-        )
+        target = birth_death.Target(processes, logdensity_fn, propose(kind))
+        current, info = kernel(kind_key, current, target, math.ceil(share * effort))
         infos.append(info)
     return current.processes, infos
 

@@ -20,6 +20,7 @@ class Preset:
     """Prior medians in minutes, and `spread`: the SD of the logs of half-life and interval.
 
     `core` may give 85% of the half-life's prior a smaller SD, where series say little about it.
+    `irregularity` is the least SD of log intervals.
     """
 
     half_life: float
@@ -27,6 +28,7 @@ class Preset:
     width: float
     spread: float = 0.7
     core: float | None = None
+    irregularity: float = 0.15
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -43,8 +45,8 @@ PRESETS = {
     "lh": Preset(half_life=55, interval=100, width=4),
     "fsh": Preset(half_life=240, interval=100, width=5.5, core=0.25),
     "gh": Preset(half_life=19, interval=120, width=8),
-    "acth": Preset(half_life=20, interval=60, width=4),
-    "cortisol": Preset(half_life=49, interval=75, width=6),
+    "acth": Preset(half_life=20, interval=60, width=4, irregularity=0.4),
+    "cortisol": Preset(half_life=49, interval=75, width=6, irregularity=0.4),
     "insulin": Preset(half_life=4, interval=8, width=0.8),
 }
 
@@ -65,15 +67,17 @@ def _log_normal_mixture(
     return dist.MixtureSameFamily(shares, dist.LogNormal(np.log(medians), np.array(spreads, float)))
 
 
-def location_prior(name: str, preset: Preset, duration: float) -> LocationPrior:
+def location_prior(name: str, preset: Preset, duration: float, spacing: float) -> LocationPrior:
     if name == "order":
         return OrderStatistics(preset.interval)
     if name == "strauss":
         return Strauss(preset.interval, radius=0.3 * preset.interval)
+    # Pulses that come every second sample could be any curve, and would crowd out the rest.
+    floor = min(2.5 * spacing, preset.interval / 2)
     # The second component, of intervals far longer than the record, is "this series has no pulses".
-    medians, spreads = (preset.interval, 12 * duration), (0.75 * preset.spread, 2.0)
-    interval = _log_normal_mixture(0.75, medians, spreads)
-    return Renewal(interval, irregularity=stretched(dist.Beta(1.3, 2.5), 0.15, 0.85))
+    medians, spreads = (preset.interval - floor, 12 * duration), (0.9 * preset.spread, 2.0)
+    interval = stretched(_log_normal_mixture(0.75, medians, spreads), floor, 1)
+    return Renewal(interval, irregularity=stretched(dist.Beta(1.3, 2.5), preset.irregularity, 0.85))
 
 
 def window(locations: LocationPrior, preset: Preset, duration: float) -> Window:

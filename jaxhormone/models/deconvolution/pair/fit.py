@@ -18,7 +18,7 @@ from jaxhormone.models.deconvolution.pair import evidence, jobs, quantities
 from jaxhormone.results.assemble import Row, Subject, SubjectResult, assemble
 from jaxhormone.results.fit import Fit
 
-SCREENING_DRAWS = 100
+SCREENING_CHAINS, SCREENING_DRAWS = 2, 150
 """Enough to place the driver's pulses. The evidence is valid wherever they are put."""
 ROLES = ("driver", "response")
 
@@ -112,7 +112,7 @@ def fit(
 
         return report
 
-    brief = replace(settings, chains=Settings.chains, draws=SCREENING_DRAWS)
+    brief = replace(settings, chains=SCREENING_CHAINS, draws=SCREENING_DRAWS)
     screens = [jobs.evidence_job(pair, plan.choices) for pair in cohort]
     screening = runner.run(single.SAMPLER, screens, brief, stage(0, 0))
     usable = [i for i, x in enumerate(screening.outcomes) if x.result is not None]

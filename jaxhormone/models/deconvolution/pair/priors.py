@@ -31,7 +31,7 @@ def _simultaneous(pair: Pair) -> Simultaneous:
 def _optional(response: Model, usual: Preset) -> tuple[Model, Link]:
     earliest, latest = (share * usual.interval for share in LAG_RANGE)
     link = Optional(
-        log_odds=dist.Normal(5.0, 2.5),
+        log_odds=dist.Normal(6.5, 3.0),
         mass_effect=dist.Normal(0.5, 1.0),
         lag=stretched(dist.Beta(2.5, 3.0), earliest, latest - earliest),
         lag_sd=log_normal(0.045 * usual.interval, 0.4),
@@ -39,7 +39,8 @@ def _optional(response: Model, usual: Preset) -> tuple[Model, Link]:
         error_correlation=stretched(dist.Beta(4.0, 4.0), -1.0, 2.0),
     )
     priors = response.priors._replace(
-        locations=Poisson(log_normal(100 * usual.interval, 2.3)),
+        # The rate of orphans is gamma. A heavier tail would let noise pass for dozens of them.
+        locations=Poisson(dist.InverseGamma(0.4, 9 * usual.interval)),
         # Pulses whose times the driver gives need not stand out as far.
         relative_mass=log_normal(4, 1.2, floor=2),
     )

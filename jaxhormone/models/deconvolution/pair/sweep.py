@@ -1,6 +1,7 @@
 """One sweep over a pair: each series' own moves given the other, and jumps in both at once."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -23,9 +24,11 @@ TRANSPORTED = (*moves.KINETICS, "lag", "median_mass")
 """Of the response. Its data say little of any one pulse, so these must carry the pulses along."""
 MASS_SLOPE = -0.35
 """Of the driver's log median mass on its log half-life. Responses tie the masses to that median."""
-PAIRED_MIX = ((jumps.birth_or_death, 0.25), (jumps.split_or_merge, 0.06), (jumps.shift, 0.18))
-DRIVER_MIX = ((jumps.birth_or_death, 0.18), (jumps.shift, 0.75))
-RESPONSE_MIX = ((jumps.birth_or_death, 0.25), (toggle, 0.37), (jumps.shift, 0.5))
+PAIRED_MIX = ((jumps.birth_or_death, 3.0), (jumps.split_or_merge, 0.6), (jumps.shift, 0.5))
+USUAL_SHARE = 0.25
+"""Of the paired jumps. Only a scout, which a pair gets when its count sticks, makes them all."""
+DRIVER_MIX = ((jumps.birth_or_death, 0.12), (jumps.shift, 0.75))
+RESPONSE_MIX = ((jumps.birth_or_death, 0.18), (toggle, 0.75), (jumps.shift, 0.18))
 LINK_BLOCKS = {
     moves.MASS_PARAMETERS: 1,
     ("log_odds", "interval"): 5,
@@ -159,12 +162,18 @@ def _jump(
 
         return propose
 
+    def log_screen(first: Configuration) -> Scalar:
+        surplus = processes[1].points.count - processes[0].points.count
+        return leader.log_density(first) + count_bias[2 * first.points.count + surplus]
+
     keys = jax.random.split(key, 3)
+    share = jnp.where(count_bias.any(), 1, USUAL_SHARE)
+    delayed = partial(birth_death.delayed_kernel, screen_fn=log_screen, share=share)
     (driver, response), paired = jumping.jump(
-        keys[0], jumpers, processes, log_both, propose_both, PAIRED_MIX
+        keys[0], jumpers, processes, log_both, propose_both, PAIRED_MIX, delayed
     )
     # One to one, a series alone can only shift its pulses.
-    first = -1 if isinstance(model.link, OneToOne) else 0
+    first = 1 if isinstance(model.link, OneToOne) else 0
     seen = response.configuration
     (driver,), driver_infos = jumping.jump(
         keys[1],

@@ -1,0 +1,43 @@
+"""Called pulses against true ones."""
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import linear_sum_assignment
+
+TOLERANCE = 30
+
+
+def _match(truth: pd.DataFrame, calls: pd.DataFrame, times: pd.Series) -> dict[str, float]:
+    """One to one. Unmatched pulses count from the first sample to one interval before the last."""
+    distances = np.abs(truth["time"].to_numpy()[:, None] - calls["time"].to_numpy())
+    rows, columns = linear_sum_assignment(np.where(distances <= TOLERANCE, distances, 1e9))
+    close = distances[rows, columns] <= TOLERANCE
+    found, right = truth.iloc[rows[close]], calls.iloc[columns[close]]
+
+    def counted(pulses: pd.DataFrame) -> int:
+        return int(pulses["time"].between(times.iloc[0], times.iloc[-2]).sum())
+
+    totals = {
+        "true": counted(truth),
+        "missed": counted(truth.drop(found.index)),
+        "false": counted(calls.drop(right.index)),
+        "matched": len(found),
+    }
+    for name in ("time", "mass"):
+        values = found[name].to_numpy()
+        covered = (right[f"{name}_lower"] <= values) & (values <= right[f"{name}_upper"])
+        totals |= {f"{name} coverage": covered.sum(), f"{name} bias": (right[name] - values).sum()}
+    return totals
+
+
+def score(truth: pd.DataFrame, calls: pd.DataFrame, series: pd.DataFrame) -> dict[str, float]:
+    """Of one hormone in a cohort: counts, the error rate, and matched pulses' bias and coverage."""
+    totals = pd.DataFrame(
+        _match(truth[truth["subject"] == name], calls[calls["subject"] == name], own["time (min)"])
+        for name, own in series.groupby("subject")
+    ).sum()
+    counts = totals[["true", "missed", "false"]].to_dict()
+    if not totals["true"]:
+        return counts
+    means = totals.filter(regex="bias|coverage") / totals["matched"]
+    return counts | {"error rate": (totals["missed"] + totals["false"]) / totals["true"], **means}

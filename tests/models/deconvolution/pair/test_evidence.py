@@ -1,0 +1,46 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from jaxhormone import Series, simulate
+from jaxhormone.models.deconvolution.pair import evidence
+from jaxhormone.models.deconvolution.presets import PRESETS
+
+SUBJECTS = 30
+
+
+@pytest.fixture(scope="module")
+def cohort():
+    series, pulses, _ = simulate(scenario="pairs", subjects=SUBJECTS, seed=8)
+    trains = pulses.query("hormone == 'lh' and 7.5 < time < 1440").groupby("subject")
+    return [
+        (trains.get_group(name), Series(name, rows["time (min)"], rows["fsh"]))
+        for name, rows in series.groupby("subject")
+    ]
+
+
+def share_coupled(pairs):
+    presets = PRESETS["lh"], PRESETS["fsh"]
+    factors = [
+        evidence.bayes_factor(x["time"].to_numpy(), x["mass"].to_numpy(), own, own, presets)
+        for x, own in pairs
+    ]
+    return np.mean([evidence.verdict(factor) == "coupled" for factor in factors])
+
+
+def test_true_pairs_are_coupled_and_swapped_ones_are_not(cohort):
+    trains, responses = zip(*cohort, strict=True)
+    assert share_coupled(cohort) >= 0.8
+    assert share_coupled(zip(trains, responses[1:], strict=False)) <= 0.11
+
+
+def test_a_flat_response_is_not_coupled(cohort):
+    random = np.random.default_rng(0)
+    flat = [(x, replace(own, values=random.lognormal(0, 0.07, 192))) for x, own in cohort[:15]]
+    assert share_coupled(flat) <= 1 / 15
+
+
+def test_a_driver_without_pulses_gives_no_evidence(cohort):
+    train, response = cohort[0]
+    assert share_coupled([(train[:0], response)]) == 0
