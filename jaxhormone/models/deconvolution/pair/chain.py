@@ -16,13 +16,13 @@ from jaxhormone.samplers import umbrella
 
 
 def init(key: PRNGKeyArray, model: PairModel, terms: int) -> Chain:
-    """With a lag from its prior, and responses so small that any lag will do."""
+    """Responses start small, so that the driver alone decides where pulses are placed."""
     keys = jax.random.split(key, 3)
     driver = chain.first_state(keys[0], model.driver, terms)
     response = chain.first_state(keys[1], model.response, terms)
     zero = jnp.zeros_like(model.offset)
     guesses = {
-        "lag": model.link.priors["lag"].sample(keys[2]).astype(zero.dtype),
+        "lag": jax.random.choice(keys[2], model.first_lags),
         "lag_sd": model.response.spacing,
         "log_odds": zero + 4,
     }

@@ -17,7 +17,7 @@ from jaxtyping import Array, Bool, Float, Scalar
 from jaxhormone.core.convolution import decay_rate, gaussian_response
 from jaxhormone.data.series import Series
 from jaxhormone.engine import compiler, shapes
-from jaxhormone.models.deconvolution.pair.priors import LAG_RANGE
+from jaxhormone.models.deconvolution.pair.priors import LAG_RANGE, STARTS
 from jaxhormone.models.deconvolution.presets import Preset
 
 LINKED, COUPLED = 1, 4
@@ -32,6 +32,13 @@ MASS_POWER = 0.8
 """Responses vary in size with their drivers, but less than in proportion."""
 PULSE_SIGNAL = 3.0
 """The prior SD of a response's size, in its standard errors."""
+
+
+class Evidence(NamedTuple):
+    """`lags` are evenly spaced quantiles of the regression's lag, from which chains can start."""
+
+    bayes_factor: float
+    lags: np.ndarray | None = None
 
 
 class _Regression(NamedTuple):
@@ -64,13 +71,13 @@ def _whiten(
 
 def _log_fits(
     data: _Regression, centres: Array, masses: Array, lags: Array, settings: Array
-) -> tuple[Float[Array, " trains"], Scalar]:
-    """Log marginal likelihoods with each train of pulses, and with none."""
+) -> tuple[Float[Array, " trains"], Scalar, Float[Array, " lags"]]:
+    """Log marginal likelihoods with each train of pulses, with none, and with the first by lag."""
     step, pulses = data.grid[1] - data.grid[0], jnp.count_nonzero(masses[0])
     sites = jnp.round((centres[:, None] + lags[:, None] - data.grid[0]) / step).astype(jnp.int32)
     sites = jnp.clip(sites, 0, len(data.grid) - 1)
 
-    def fit(setting: Array) -> tuple[Array, Scalar]:
+    def fit(setting: Array) -> tuple[Array, Scalar, Array]:
         rate, phase = decay_rate(setting[0]), 2 * jnp.pi * data.times / 1440
         # A daily rhythm that two series share is no evidence of a link between their pulses.
         daily = (data.times.max() > 720) * jnp.stack([jnp.cos(phase), jnp.sin(phase)], axis=1)
@@ -87,19 +94,21 @@ def _log_fits(
 
         def overlap(train: tuple[Array, Array]) -> Array:
             own_sites, own_masses = train
-            # A lag hardly changes the length of the regressor.
-            length = jnp.linalg.norm(own_masses @ curves[own_sites[LAGS // 2]])
-            return overlaps[own_sites] @ own_masses / (length + 1e-9)
+            by_lag = overlaps[own_sites] @ own_masses
+            # The best lag outweighs the rest, so its regressor's length stands for all.
+            return by_lag / (
+                jnp.linalg.norm(own_masses @ curves[own_sites[by_lag.argmax()]]) + 1e-9
+            )
 
         overlaps, prior = curves @ values / jnp.sqrt(squares), PULSE_SIGNAL**2 * pulses
         correlations = jnp.clip(jax.lax.map(overlap, (sites, masses)), -0.999, 0.999)
         # Zellner's prior on the size of the responses, which must be positive.
         gains = -freedom / 2 * jnp.log1p(-(correlations**2) * prior / (1 + prior))
         gains += log_ndtr(correlations * jnp.sqrt(freedom)) - jnp.log1p(prior) / 2 + jnp.log(2)
-        return alone + logsumexp(gains, axis=1, b=1 / LAGS), alone
+        return alone + logsumexp(gains, axis=1, b=1 / LAGS), alone, alone + gains[0]
 
-    with_trains, alone = jax.lax.map(fit, settings)
-    return logsumexp(with_trains, axis=0), logsumexp(alone)
+    with_trains, alone, by_lag = jax.lax.map(fit, settings)
+    return logsumexp(with_trains, axis=0), logsumexp(alone), logsumexp(by_lag, axis=0)
 
 
 def _trains(times: np.ndarray, masses: np.ndarray, span: np.ndarray) -> list[np.ndarray]:
@@ -113,19 +122,19 @@ def _trains(times: np.ndarray, masses: np.ndarray, span: np.ndarray) -> list[np.
     return [shapes.resize(np.vstack(x), shape) for x in ((times, decoys), (masses, weights))]
 
 
-def bayes_factor(
+def weigh(
     times: np.ndarray,
     masses: np.ndarray,
     driver: Series,
     response: Series,
     presets: tuple[Preset, Preset],
-) -> float:
+) -> Evidence:
     """For a response to the driver's pulses at `times`, against one to a decoy or to nothing.
 
     The driver counts among the decoys, so an unrelated one gives a factor of at most 2 on average.
     """
     if not len(times):
-        return 1.0
+        return Evidence(1.0)
     usual, own = presets
     origin, lags = response.times[0], np.linspace(*LAG_RANGE, LAGS) * usual.interval
     interval = driver.duration / len(times)
@@ -142,10 +151,12 @@ def bayes_factor(
     settings = np.array([(x * own.half_life, y) for x in HALF_LIVES for y in DRIFTS])
     data = _Regression._make((*columns, grid, response.spacing, width))
     arguments = shapes.single_precision((data, *trains, lags, settings))
-    with_trains, alone = compiler.prepare(_log_fits, (), *arguments)(*arguments)
+    with_trains, alone, by_lag = compiler.prepare(_log_fits, (), *arguments)(*arguments)
     top = max(with_trains.max(), alone)
     fits, nothing = np.exp(with_trains.astype(float) - top), np.exp(float(alone - top))
-    return float(2 * fits[0] / (fits.mean() + nothing))
+    cumulative = np.exp(by_lag.astype(float) - by_lag.max()).cumsum()
+    quantiles = np.searchsorted(cumulative / cumulative[-1], (np.arange(STARTS) + 0.5) / STARTS)
+    return Evidence(float(2 * fits[0] / (fits.mean() + nothing)), lags[quantiles])
 
 
 def verdict(factor: float) -> str:

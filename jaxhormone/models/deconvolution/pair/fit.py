@@ -30,9 +30,9 @@ class Plan(NamedTuple):
     assume_link: bool = False
     compare: bool = False
 
-    def links(self, screened: Outcome) -> bool:
+    def links(self, found: evidence.Evidence) -> bool:
         is_forced = self.assume_link or self.choices[0].paper is not None
-        return screened.result is not None and (is_forced or screened.result > evidence.LINKED)
+        return is_forced or found.bayes_factor > evidence.LINKED
 
 
 def _apart(pair: Pair, singles: Sequence[Outcome]) -> Outcome:
@@ -56,7 +56,7 @@ def _apart(pair: Pair, singles: Sequence[Outcome]) -> Outcome:
 
 def _with_evidence(outcome: Outcome, screened: Outcome) -> Outcome:
     """As quantities that never vary. Those of a link that was not fitted are undefined."""
-    posterior, factor = outcome.result.groups["posterior"], screened.result
+    posterior, factor = outcome.result.groups["posterior"], screened.result.bayes_factor
     known = {"coupled": float(factor > evidence.COUPLED), "bayes_factor": factor}
     shape = posterior.sizes["chain"], posterior.sizes["draw"]
     added = {
@@ -76,8 +76,8 @@ def _subject(
     rows += [Row(pair.hormones, name, unit, name) for name, unit in quantities.UNITS.items()]
     facts: dict[str, Any] = {
         "hormone": pair.hormones,
-        "coupling": None if screened.result is None else evidence.verdict(screened.result),
-        "bayes_factor": screened.result,
+        "coupling": screened.result and evidence.verdict(screened.result.bayes_factor),
+        "bayes_factor": screened.result and screened.result.bayes_factor,
         "linked": linked is not None,
         **dict(zip(ROLES, map(single.facts, pair, plan.choices), strict=True)),
     }
@@ -115,11 +115,11 @@ def fit(
     brief = replace(settings, chains=SCREENING_CHAINS, draws=SCREENING_DRAWS)
     screens = [jobs.evidence_job(pair, plan.choices) for pair in cohort]
     screening = runner.run(single.SAMPLER, screens, brief, stage(0, 0))
-    usable = [i for i, x in enumerate(screening.outcomes) if x.result is not None]
-    together = [i for i in usable if plan.links(screening.outcomes[i])]
+    usable = {i: x.result for i, x in enumerate(screening.outcomes) if x.result}
+    together = [i for i, found in usable.items() if plan.links(found)]
     apart = [i for i in usable if plan.compare or i not in together]
     share = len(together) / max(len(together) + len(apart), 1)
-    linking = [jobs.linked_job(cohort[i], plan.choices) for i in together]
+    linking = [jobs.linked_job(cohort[i], plan.choices, usable[i].lags) for i in together]
     linked = runner.run(jobs.SAMPLER, linking, settings, stage(0, share))
     alone = [job for i in apart for job in map(single.job, cohort[i], plan.choices)]
     singles = runner.run(single.SAMPLER, alone, settings, stage(share, 1 - share))

@@ -20,16 +20,16 @@ SAMPLER = Sampler(chain.init, chain.step, single_chain.record, single_chain.retu
 
 
 def evidence_job(pair: Pair, choices: tuple[Choices, Choices]) -> Job | Outcome:
-    """For the single sampler, on the driver. Its result is the Bayes factor."""
+    """For the single sampler, on the driver. Its result is the `Evidence`."""
     if pair.problem:
         return Outcome("failed", pair.problem)
     own = Choices(choices[0].preset) if choices[0].paper else choices[0]
     presets = choices[0].preset_for(pair.driver), choices[1].preset_for(pair.response)
 
-    def finish(model: Model, draws: State) -> float:
+    def finish(model: Model, draws: State) -> evidence.Evidence:
         called = calls.call(pair.driver, single.pulses(pair.driver, draws, own))
         masses = called["mass"] * called["probability"]
-        return evidence.bayes_factor(called["time"].to_numpy(), masses.to_numpy(), *pair, presets)
+        return evidence.weigh(called["time"].to_numpy(), masses.to_numpy(), *pair, presets)
 
     return single.job(pair.driver, own)._replace(finish=finish)
 
@@ -67,8 +67,8 @@ def _result(pair: Pair, model: PairModel, draws: PairState, choices: Choices) ->
     return SubjectResult(quantities.link_calls([x.pulses for x in parts], times, reaches), groups)
 
 
-def linked_job(pair: Pair, choices: tuple[Choices, Choices]) -> Job:
-    model = build_pair_model(pair, choices)
+def linked_job(pair: Pair, choices: tuple[Choices, Choices], first_lags: np.ndarray | None) -> Job:
+    model = build_pair_model(pair, choices, first_lags)
 
     def assemble(padded: PyTree) -> PairModel:
         return model._replace(

@@ -51,8 +51,8 @@ class InverseWishart(NamedTuple):
 class PairModel(NamedTuple):
     """Each series keeps its own clock and level. The response's clock starts `offset` later.
 
-    `simultaneous` pairs the driver's samples with the response's. `wisharts` may hold priors for
-    the covariances of the log masses and of the errors.
+    `simultaneous` pairs the driver's samples with the response's. A chain starts at one of the
+    `first_lags`. `wisharts` may hold priors for the covariances of the log masses and the errors.
     """
 
     driver: Model
@@ -60,6 +60,7 @@ class PairModel(NamedTuple):
     link: Link
     offset: Scalar
     simultaneous: assay.Simultaneous
+    first_lags: Float[Array, " starts"]
     wisharts: tuple[InverseWishart, InverseWishart] | None = None
 
     def log_density(self, state: PairState) -> Scalar:

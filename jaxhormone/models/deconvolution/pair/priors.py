@@ -17,6 +17,8 @@ from jaxhormone.models.deconvolution.presets import Preset, log_normal, stretche
 LAG_RANGE = (-0.35, 0.65)
 """In the driver's usual intervals. A range wider than one would confuse neighbouring pulses."""
 LONGEST_PAPER_LAG = 240.0
+STARTS = 16
+"""How many lags chains may start from."""
 
 
 def _simultaneous(pair: Pair) -> Simultaneous:
@@ -54,7 +56,9 @@ def _one_to_one(response: Model, shift: float) -> tuple[Model, Link]:
 
 
 def build_pair_model(
-    pair: Pair, choices: tuple[Choices, Choices] = (Choices(), Choices())
+    pair: Pair,
+    choices: tuple[Choices, Choices] = (Choices(), Choices()),
+    first_lags: np.ndarray | None = None,
 ) -> PairModel:
     """The joint density of a pair. `choices` are the driver's and the response's."""
     driver, response = map(build_model, pair, choices)
@@ -71,11 +75,15 @@ def build_pair_model(
         response, link = _optional(response, usual)
         earliest, latest = (share * usual.interval for share in LAG_RANGE)
         wisharts = None
+    if first_lags is None:
+        first_lags = np.linspace(-0.1, 0.4, STARTS) * usual.interval
+    margin = 0.03 * usual.interval
     return PairModel(
         driver._replace(window=Window(start, end)),
         response._replace(window=Window(start - offset + earliest, end - offset + latest)),
         link,
         jax.device_put(np.float64(offset)),
         _simultaneous(pair),
+        jax.device_put(np.clip(first_lags, earliest + margin, latest - margin)),
         wisharts,
     )

@@ -97,9 +97,9 @@ def _move_response(
     driver: _Side,
     start: State,
     tuning: Tuning,
+    freedom: Scalar,
 ) -> _Side:
-    """It is never held, so that the lag is found while the pulses are placed."""
-    other, freedom = driver.process.configuration.signal, jnp.ones_like(model.offset)
+    other = driver.process.configuration.signal
 
     def log_rest(response: State, signal: Array) -> Scalar:
         errors = model.log_error_link(driver.state.parameters, response.parameters, other, signal)
@@ -243,7 +243,7 @@ def sweep(
     keys = jax.random.split(key, 5)
     freedom = jnp.where(placing, 0, 1).astype(count_bias.dtype)
     driver = _move_driver(keys[0], model, state, tunings[0], freedom)
-    response = _move_response(keys[1], model, driver, state.response, tunings[1])
+    response = _move_response(keys[1], model, driver, state.response, tunings[1], freedom)
     jumpers = (
         Jumper.of(model.driver, driver.state, tunings[0]),
         Jumper.of(model.response, response.state, tunings[1]),
@@ -253,7 +253,7 @@ def sweep(
     signals = [end.configuration.signal for end in ends]
     moved = _move_hyperparameters(keys[3], model, jumped[0], jumped[1], signals)
     first = moves.hold(jumped[0], moved[0], placing, ["interval"])
-    second = moves.hold(jumped[1], moved[1], placing, ["lag", "median_mass"])
+    second = moves.hold(jumped[1], moved[1], placing, ["median_mass"])
     lessons = list(map(Jumper.lesson, jumpers, (driver.rates, response.rates), infos, signals))
     state = PairState(first, second, model.sample_partners(keys[4], first, second))
     return state, (lessons, jumping.is_full([*infos[0], *infos[1]]))

@@ -22,11 +22,11 @@ def cohort():
 
 def share_coupled(pairs):
     presets = PRESETS["lh"], PRESETS["fsh"]
-    factors = [
-        evidence.bayes_factor(x["time"].to_numpy(), x["mass"].to_numpy(), own, own, presets)
+    found = [
+        evidence.weigh(x["time"].to_numpy(), x["mass"].to_numpy(), own, own, presets)
         for x, own in pairs
     ]
-    return np.mean([evidence.verdict(factor) == "coupled" for factor in factors])
+    return np.mean([evidence.verdict(x.bayes_factor) == "coupled" for x in found])
 
 
 def test_true_pairs_are_coupled_and_swapped_ones_are_not(cohort):

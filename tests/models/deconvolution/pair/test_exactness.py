@@ -45,7 +45,7 @@ def small_pair(one_to_one=False, **options):
     paired = driver.samples.present & (np.arange(SAMPLES) % 4 > 0)
     simultaneous = Simultaneous(np.roll(np.arange(SAMPLES), 1), paired)
     return PairModel(
-        driver, response._replace(window=Window(-25.0, 190.0)), link, 6.0, simultaneous
+        driver, response._replace(window=Window(-25.0, 190.0)), link, 6.0, simultaneous, np.zeros(1)
     )
 
 
