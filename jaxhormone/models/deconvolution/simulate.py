@@ -126,8 +126,11 @@ def _responses(
     """Times and standardised log masses, from the driver's."""
     own, start = scenario.response, -_run_in(scenario)
     assert own
-    shape, size = (own.lag / own.lag_sd) ** 2, len(centres)
-    times = centres + np.sign(own.lag) * random.gamma(shape, abs(own.lag) / shape, size)
+    # A lag that is small beside its SD gets a shifted gamma, which can change sign.
+    shape, size = max((own.lag / max(own.lag_sd, 1e-3)) ** 2, 4), len(centres)
+    times = (
+        centres + own.lag + own.lag_sd * (random.standard_gamma(shape, size) - shape) / shape**0.5
+    )
     scores = random.normal(own.mass_correlation * scores, (1 - own.mass_correlation**2) ** 0.5)
     kept = random.random(size) < own.probability
     orphans = random.poisson(own.orphans_per_day * (scenario.duration - start) / 1440)

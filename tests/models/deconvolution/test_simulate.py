@@ -1,7 +1,8 @@
 import numpy as np
+import pandas as pd
 import pytest
 
-from jaxhormone import InputError, simulate
+from jaxhormone import InputError, Response, Scenario, simulate
 
 
 def test_the_papers_scenario_has_its_published_moments():
@@ -13,6 +14,22 @@ def test_the_papers_scenario_has_its_published_moments():
     assert series["lh"].mean() == pytest.approx(
         (0.65 + secretion * 60 / np.log(2)) * np.exp(0.025), 0.02
     )
+
+
+@pytest.mark.parametrize("lag", [15, 0, -8])
+def test_responses_have_their_lag_and_mass_correlation(lag):
+    pulses = simulate(scenario=Scenario(response=Response(lag=lag)), subjects=60).pulses
+    lh, fsh = (pulses[pulses["hormone"] == x].sort_values("time") for x in ("lh", "fsh"))
+    both = pd.merge_asof(
+        lh.query("0 < time < 1400"),
+        fsh.assign(own=fsh["time"]),
+        "time",
+        by="subject",
+        direction="nearest",
+    )
+    lags = both["own"] - both["time"]
+    assert (lags.mean(), lags.std()) == pytest.approx((lag, 20**0.5), abs=0.6)
+    assert np.log(both[["mass_x", "mass_y"]]).corr().iloc[0, 1] == pytest.approx(0.85, abs=0.04)
 
 
 def test_files_are_repeatable_and_never_replaced_unasked(tmp_path):

@@ -17,6 +17,7 @@ from jaxtyping import Array, Bool, Float, Scalar
 from jaxhormone.core.convolution import decay_rate, gaussian_response
 from jaxhormone.data.series import Series
 from jaxhormone.engine import compiler, shapes
+from jaxhormone.engine.subject import SubjectError
 from jaxhormone.models.deconvolution.pair.priors import LAG_RANGE, STARTS
 from jaxhormone.models.deconvolution.presets import Preset
 
@@ -101,7 +102,7 @@ def _log_fits(
             )
 
         overlaps, prior = curves @ values / jnp.sqrt(squares), PULSE_SIGNAL**2 * pulses
-        correlations = jnp.clip(jax.lax.map(overlap, (sites, masses)), -0.999, 0.999)
+        correlations = jnp.clip(jax.lax.map(overlap, (sites, masses)), 0, 0.999)
         # Zellner's prior on the size of the responses, which must be positive.
         gains = -freedom / 2 * jnp.log1p(-(correlations**2) * prior / (1 + prior))
         gains += log_ndtr(correlations * jnp.sqrt(freedom)) - jnp.log1p(prior) / 2 + jnp.log(2)
@@ -152,6 +153,10 @@ def weigh(
     data = _Regression._make((*columns, grid, response.spacing, width))
     arguments = shapes.single_precision((data, *trains, lags, settings))
     with_trains, alone, by_lag = compiler.prepare(_log_fits, (), *arguments)(*arguments)
+    if not np.isfinite([*with_trains, alone]).all():
+        raise SubjectError(
+            "its evidence for a link is not finite. Check its values for slips of unit"
+        )
     top = max(with_trains.max(), alone)
     fits, nothing = np.exp(with_trains.astype(float) - top), np.exp(float(alone - top))
     cumulative = np.exp(by_lag.astype(float) - by_lag.max()).cumsum()

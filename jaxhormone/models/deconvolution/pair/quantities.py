@@ -6,7 +6,7 @@ from scipy.special import expit
 
 from jaxhormone.data.series import Pair
 from jaxhormone.models.deconvolution import quantities
-from jaxhormone.models.deconvolution.build import Choices
+from jaxhormone.models.deconvolution.build import Choices, level
 from jaxhormone.models.deconvolution.pair.model import PairState
 from jaxhormone.models.deconvolution.quantities import Pulses
 
@@ -44,11 +44,14 @@ def link_quantities(pair: Pair, draws: PairState) -> dict[str, np.ndarray]:
     found = {name: parameters[name] for name in UNITS if name in parameters}
     if "log_odds" not in parameters:
         return found
-    chance, driver = expit(parameters["log_odds"]), quantities.bursts(pair.driver, draws.driver)
-    driven = chance * quantities.inside(pair.driver, driver.times).sum(axis=-1)
+    driver, own = quantities.bursts(pair.driver, draws.driver), draws.driver.parameters
+    centred = np.log(driver.masses / level(pair.driver) / np.expand_dims(own["median_mass"], -1))
+    slope = parameters["mass_effect"] / own["mass_spread"]
+    chances = expit(parameters["log_odds"][..., None] + slope[..., None] * centred)
+    driven = np.sum(chances, axis=-1, where=quantities.inside(pair.driver, driver.times))
     orphans = pair.driver.duration / parameters["interval"]
     return found | {
-        "response_probability": chance,
+        "response_probability": expit(parameters["log_odds"]),
         "driver_probability": driven / (driven + orphans),
     }
 

@@ -41,6 +41,15 @@ def test_a_flat_response_is_not_coupled(cohort):
     assert share_coupled(flat) <= 1 / 15
 
 
+def test_one_clear_response_in_a_short_record_favours_a_link():
+    times, presets = np.arange(0, 480, 10.0), (PRESETS["lh"], PRESETS["fsh"])
+    curve = 3 + 2 * (times > 215) * 0.5 ** ((times - 215) / 240)
+    response = Series("a", times, np.random.default_rng(0).lognormal(np.log(curve), 0.02))
+    found = evidence.weigh(np.array([200.0]), np.ones(1), response, response, presets)
+    assert found.bayes_factor > 2
+    assert np.all(np.abs(found.lags - 15) < 10)
+
+
 def test_a_driver_without_pulses_gives_no_evidence(cohort):
     train, response = cohort[0]
     assert share_coupled([(train[:0], response)]) == 0
