@@ -16,6 +16,8 @@ from jaxhormone.models.deconvolution.presets import Preset, log_normal, stretche
 
 LAG_RANGE = (-0.35, 0.65)
 """In the driver's usual intervals. A range wider than one would confuse neighbouring pulses."""
+LEAD = 0.25
+"""Of an interval, by which the driver's window opens earlier: a first response needs a driver."""
 LONGEST_PAPER_LAG = 240.0
 STARTS = 16
 """How many lags chains may start from."""
@@ -37,7 +39,7 @@ def _optional(response: Model, usual: Preset) -> tuple[Model, Link]:
         mass_effect=dist.Normal(0.5, 1.0),
         lag=stretched(dist.Beta(2.5, 3.0), earliest, latest - earliest),
         lag_sd=log_normal(0.045 * usual.interval, 0.4),
-        mass_correlation=stretched(dist.Beta(3.0, 1.5), -0.97, 1.94),
+        mass_correlation=stretched(dist.Beta(3.0, 1.2), -0.97, 1.94),
         error_correlation=stretched(dist.Beta(4.0, 4.0), -1.0, 2.0),
     )
     priors = response.priors._replace(
@@ -74,7 +76,7 @@ def build_pair_model(
     else:
         response, link = _optional(response, usual)
         earliest, latest = (share * usual.interval for share in LAG_RANGE)
-        wisharts = None
+        start, wisharts = start - LEAD * usual.interval, None
     if first_lags is None:
         first_lags = np.linspace(-0.1, 0.4, STARTS) * usual.interval
     margin = 0.03 * usual.interval
