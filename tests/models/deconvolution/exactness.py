@@ -169,10 +169,10 @@ def _prior_draws(case, seed, model):
     return jax.lax.map(draw, jax.random.split(jax.random.key(seed), 10_000))
 
 
-def reference_scores(case, model, faults, sweeps=60):
+def reference_scores(case, model, faults, sweeps=60, effective_draws=500):
     """Chains from one fixed state, against prior draws weighted by the likelihood."""
     runs, weights = [], np.ones(1)
-    while 1 / np.sum(weights**2) < 500:
+    while 1 / np.sum(weights**2) < effective_draws:
         runs.append(call(_prior_draws, case, len(runs), model))
         draws, log_weights = jax.tree.map(lambda *x: np.concatenate(x), *runs)
         weights = special.softmax(log_weights.astype(float))

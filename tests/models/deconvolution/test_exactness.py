@@ -90,7 +90,7 @@ def test_geweke_catches_a_broken_ratio(name):
     "model", [small_model(RENEWAL, present=False), noisy_series()], ids=["prior", "posterior"]
 )
 def test_chains_reach_the_reference_unless_a_ratio_is_broken(model):
-    scores = reference_scores(SINGLE, model, fault())
+    scores = reference_scores(SINGLE, model, fault(), sweeps=150, effective_draws=3000)
     assert worst(scores) < LARGEST_Z, scores
     assert worst(reference_scores(SINGLE, model, fault("birth"), sweeps=20)) > LARGEST_Z
 
