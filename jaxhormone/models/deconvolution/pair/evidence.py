@@ -21,8 +21,10 @@ from jaxhormone.engine.subject import SubjectError
 from jaxhormone.models.deconvolution.pair.priors import LAG_RANGE, STARTS
 from jaxhormone.models.deconvolution.presets import Preset
 
-LINKED, COUPLED = 1, 4
-"""The Bayes factors above which a pair is fitted with a link, and is called coupled."""
+UNCLEAR, COUPLED = 1, 4
+"""The Bayes factors above which a pair may be fitted with a link, and is called coupled."""
+NOT_FLAT = 10
+"""An unclear link needs this factor over no pulses, or it would put pulses into a flat response."""
 DECOYS = 1999
 LAGS = 21
 HALF_LIVES = (0.1, 0.35, 0.8, 1.5)
@@ -39,7 +41,14 @@ class Evidence(NamedTuple):
     """`lags` are evenly spaced quantiles of the regression's lag, from which chains can start."""
 
     bayes_factor: float
+    may_be_flat: bool = True
     lags: np.ndarray | None = None
+
+    @property
+    def verdict(self) -> str:
+        if self.bayes_factor > COUPLED:
+            return "coupled"
+        return "unclear" if self.bayes_factor > UNCLEAR and not self.may_be_flat else "not coupled"
 
 
 class _Regression(NamedTuple):
@@ -161,8 +170,5 @@ def weigh(
     fits, nothing = np.exp(with_trains.astype(float) - top), np.exp(float(alone - top))
     cumulative = np.exp(by_lag.astype(float) - by_lag.max()).cumsum()
     quantiles = np.searchsorted(cumulative / cumulative[-1], (np.arange(STARTS) + 0.5) / STARTS)
-    return Evidence(float(2 * fits[0] / (fits.mean() + nothing)), lags[quantiles])
-
-
-def verdict(factor: float) -> str:
-    return "coupled" if factor > COUPLED else "unclear" if factor > LINKED else "not coupled"
+    factor = float(2 * fits[0] / (fits.mean() + nothing))
+    return Evidence(factor, bool(fits[0] < NOT_FLAT * nothing), lags[quantiles])

@@ -32,7 +32,7 @@ class Plan(NamedTuple):
 
     def links(self, found: evidence.Evidence) -> bool:
         is_forced = self.assume_link or self.choices[0].paper is not None
-        return is_forced or found.bayes_factor > evidence.LINKED
+        return is_forced or found.verdict != "not coupled"
 
 
 def _apart(pair: Pair, singles: Sequence[Outcome]) -> Outcome:
@@ -76,7 +76,7 @@ def _subject(
     rows += [Row(pair.hormones, name, unit, name) for name, unit in quantities.UNITS.items()]
     facts: dict[str, Any] = {
         "hormone": pair.hormones,
-        "coupling": screened.result and evidence.verdict(screened.result.bayes_factor),
+        "coupling": screened.result and screened.result.verdict,
         "bayes_factor": screened.result and screened.result.bayes_factor,
         "linked": linked is not None,
         **dict(zip(ROLES, map(single.facts, pair, plan.choices), strict=True)),

@@ -20,13 +20,13 @@ def cohort():
     ]
 
 
-def share_coupled(pairs):
+def share_coupled(pairs, verdicts=("coupled",)):
     presets = PRESETS["lh"], PRESETS["fsh"]
     found = [
         evidence.weigh(x["time"].to_numpy(), x["mass"].to_numpy(), own, own, presets)
         for x, own in pairs
     ]
-    return np.mean([evidence.verdict(x.bayes_factor) == "coupled" for x in found])
+    return np.mean([x.verdict in verdicts for x in found])
 
 
 def test_true_pairs_are_coupled_and_swapped_ones_are_not(cohort):
@@ -37,8 +37,8 @@ def test_true_pairs_are_coupled_and_swapped_ones_are_not(cohort):
 
 def test_a_flat_response_is_not_coupled(cohort):
     random = np.random.default_rng(0)
-    flat = [(x, replace(own, values=random.lognormal(0, 0.07, 192))) for x, own in cohort[:15]]
-    assert share_coupled(flat) <= 1 / 15
+    flat = [(x, replace(own, values=random.lognormal(0, 0.07, 192))) for x, own in cohort]
+    assert share_coupled(flat, ("coupled", "unclear")) <= 1 / SUBJECTS
 
 
 def test_one_clear_response_in_a_short_record_favours_a_link():
