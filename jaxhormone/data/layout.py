@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxhormone.data import cells, header, times
+from jaxhormone.data import cells, header, rowwise, times
 from jaxhormone.data.grid import Grid
 from jaxhormone.data.header import TIME, Column, normalise
 from jaxhormone.errors import InputError
@@ -28,6 +28,7 @@ class Layout(NamedTuple):
     subject: Column | None
     candidates: list[Column]
     others: list[Column]
+    group: Column | None
 
 
 def _numbers(texts: pd.Series) -> pd.Series:
@@ -98,9 +99,18 @@ def _is_row_number(column: Column, columns: list[Column], body: pd.DataFrame) ->
     return bool(_SUBJECT.fullmatch(column.key)) and _counts_rows(body[column.position])
 
 
-def detect(grid: Grid, time_column: str | None, subject_column: str | None) -> Layout:
-    (everything, body), place = header.split(grid), grid.name
-    columns = [column for column in everything if not _is_row_number(column, everything, body)]
+def detect(
+    grid: Grid, time_column: str | None, subject_column: str | None, group_column: str | None = None
+) -> Layout:
+    """A `group_column` of "file" names no column, unless the table has one called that."""
+    (everything, body), place = header.split(rowwise.upright(grid)), grid.name
+    is_by_file = group_column == "file" and all(column.key != "file" for column in everything)
+    group = (
+        find(everything, group_column, "--group", place)
+        if group_column and not is_by_file
+        else None
+    )
+    columns = [c for c in everything if c != group and not _is_row_number(c, everything, body)]
 
     def named(label: str | None, pattern: re.Pattern, option: str) -> Column | None:
         return (
@@ -130,6 +140,5 @@ def detect(grid: Grid, time_column: str | None, subject_column: str | None) -> L
         )
     candidates = [column for column in unknown if column not in texts]
     numbered = [c._replace(label=c.label or str(c.position - time.position)) for c in candidates]
-    return Layout(
-        body, time, subject, numbered, [c for c in rest if c not in (subject, *candidates)]
-    )
+    others = [column for column in rest if column not in (subject, *candidates)]
+    return Layout(body, time, subject, numbered, others, group)

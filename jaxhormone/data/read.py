@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -37,6 +37,7 @@ class Options:
     subject_column: str | None = None
     decimal: str | None = None
     detection_limit: float | None = None
+    group: str | None = None
 
     def __post_init__(self) -> None:
         if self.time_unit is not None and self.time_unit.lower() not in times.UNITS:
@@ -145,9 +146,26 @@ def _values(texts: pd.Series, column: Column, decimal: str, place: str) -> np.nd
     return np.array([parsed[text] for text in texts], float).reshape(-1, 2)
 
 
+def _groups(table: Layout, names: pd.Series, source: grid.Grid) -> dict[Any, str]:
+    """Each subject's, which one of its rows is enough to give."""
+    if table.group is None:
+        return dict.fromkeys(names, source.stem)
+    groups, labels = {}, table.body.loc[names.index, table.group.position]
+    spellings: dict[str, str] = {}
+    for name, own in labels.groupby(names, sort=False):
+        found = {spellings.setdefault(x.lower(), x) for x in own.unique() if x}
+        if len(found) != 1:
+            raise InputError(
+                f"{source.name}, line {own.index[0]}: subject {name} has "
+                f"{len(found) or 'no'} values of {table.group.label}. Give it one."
+            )
+        groups[name] = found.pop()
+    return groups
+
+
 def _read(source: grid.Grid, options: Options, known: Known) -> list[Series]:
     place = source.name
-    table = layout.detect(source, options.time_column, options.subject_column)
+    table = layout.detect(source, options.time_column, options.subject_column, options.group)
     columns, is_wide = _value_columns(table, options, known, place)
     positions = [column.position for column in (table.time, *columns)]
     body = table.body[~table.body[positions].map(cells.is_missing).all(axis=1)]
@@ -163,6 +181,7 @@ def _read(source: grid.Grid, options: Options, known: Known) -> list[Series]:
     minutes, zero = times.to_minutes(body[table.time.position], names, *units, decimal, place)
     origins = np.broadcast_to(zero, len(minutes))
     _check_repeats(table, pd.DataFrame({"subject": names, "time": minutes}), columns, place)
+    groups = _groups(table, names, source) if options.group else {}
     cohort = []
     for column in columns:
         values, censored = _values(body[column.position], column, decimal, place).T
@@ -177,7 +196,14 @@ def _read(source: grid.Grid, options: Options, known: Known) -> list[Series]:
             series = minutes.to_numpy()[rows], values[rows], censored[rows] > 0
             subject = label if is_named else str(name)
             cohort.append(
-                Series(subject, *series, hormone, unit or "concentration", origin=origins[rows[0]])
+                Series(
+                    subject,
+                    *series,
+                    hormone,
+                    unit or "concentration",
+                    origin=origins[rows[0]],
+                    group=groups.get(name, ""),
+                )
             )
     return cohort
 

@@ -31,6 +31,7 @@ class Series:
     unit: str = "concentration"
     missing: int = 0
     origin: float = 0.0
+    group: str = ""
 
     def __post_init__(self) -> None:
         times, values = np.asarray(self.times, float), np.asarray(self.values, float)

@@ -20,14 +20,19 @@ class Sampler(NamedTuple):
     - `step(key, data, chain, iteration, tuned)` gives the next, and whether capacity held it back.
       `tuned` counts the sweeps of the current warm-up, and is negative outside one.
     - `record(chain)` gives the draw to keep.
-    - `retune(chain, draws)`, which is not compiled, may learn from all of a slow subject's draws
-      before it warms up again.
+    - `retune(data, chains, draws)`, which is not compiled, gives all of a subject's chains anew. It
+      runs between the windows of `warmup`, whose lengths are in sweeps, and before a slow subject
+      warms up again.
+
+    Series are padded to 1, 2, 3, 4, 6, 8, ... times `padding`.
     """
 
     init: Callable[[PRNGKeyArray, PyTree, int], PyTree]
     step: Callable[[PRNGKeyArray, PyTree, PyTree, Array, Array], tuple[PyTree, Array]]
     record: Callable[[PyTree], PyTree]
-    retune: Callable[[PyTree, PyTree], PyTree] = lambda chain, draws: chain
+    retune: Callable[[PyTree, list, PyTree], list] = lambda data, chains, draws: chains
+    warmup: tuple[int, ...] = (150,)
+    padding: int = 64
 
 
 class Job(NamedTuple):

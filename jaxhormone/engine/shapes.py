@@ -25,8 +25,8 @@ def resize(array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return resized
 
 
-def pad_series(series: PyTree) -> PyTree:
-    return jax.tree.map(lambda x: resize(x, (round_up(len(x), 64), *x.shape[1:])), series)
+def pad_series(series: PyTree, smallest: int = 64) -> PyTree:
+    return jax.tree.map(lambda x: resize(x, (round_up(len(x), smallest), *x.shape[1:])), series)
 
 
 def single_precision(tree: PyTree) -> PyTree:

@@ -21,7 +21,6 @@ CHUNK = 50
 """Draws per compiled call."""
 SETTLING_SWEEPS = 100
 """A chain may fill its capacity on its way in. After these sweeps, that makes it grow."""
-WARMUP_SWEEPS = 150
 FIRST_REVIEW, STUCK_ESS = 1900, 120
 """Chains that are stuck after this many sweeps, or 4, 16, ... times as many, warm up again."""
 KEPT_DRAWS = 500
@@ -86,7 +85,9 @@ class _Chains:
         self, sampler: Sampler, job: Job, settings: Settings, cores: Executor, stop: threading.Event
     ) -> None:
         self.sampler, self.cores, self.stop = sampler, cores, stop
-        self.data = shapes.single_precision(job.assemble(shapes.pad_series(job.series)))
+        self.data = shapes.single_precision(
+            job.assemble(shapes.pad_series(job.series, sampler.padding))
+        )
         self.packed = Packed.of(self.data)
         self.seeds = _seeds(job, settings)
         self.sweeps, self.seconds = 0, 0.0
@@ -138,12 +139,15 @@ class _Chains:
             self._resize(self.capacity + 1)
         raise CancelledError
 
-    def warm_up(self, sweeps: int) -> None:
+    def warm_up(self, sweeps: int) -> list[PyTree]:
         start = self.sweeps
-        while self.sweeps < start + sweeps:
-            self._chunk(1, warmup_start=start)
+        chunks = [self._chunk(1, warmup_start=start) for _ in range(math.ceil(sweeps / CHUNK))]
         # Room that the chains needed only on their way in would slow every later sweep.
         self._resize(self.usual_capacity)
+        return chunks
+
+    def retune(self, draws: PyTree) -> None:
+        self.states = self.sampler.retune(self.data, self.states, draws)
 
     def sample(self, draws: int, thin: int = 1) -> PyTree:
         """At least `draws` more per chain, `thin` sweeps apart."""
@@ -168,7 +172,9 @@ def run_subject(
     report: Callable[[float], None],
 ) -> Outcome:
     chains = _Chains(sampler, job, settings, cores, stop)
-    chains.warm_up(WARMUP_SWEEPS)
+    for window in sampler.warmup[:-1]:
+        chains.retune(_join(chains.warm_up(window), axis=1))
+    chains.warm_up(sampler.warmup[-1])
     wanted, thin, next_review = settings.draws or KEPT_DRAWS, 1, FIRST_REVIEW
     history = _take(chains.sample(wanted), slice(wanted))
     while True:
@@ -185,7 +191,7 @@ def run_subject(
         if chains.sweeps >= next_review:
             next_review *= 4
             if not ess >= STUCK_ESS and allowed > 2 * chains.sweeps:
-                chains.states = [sampler.retune(state, history) for state in chains.states]
+                chains.retune(history)
                 chains.warm_up(chains.sweeps // 4)
                 history = chains.sample(wanted, thin)
                 continue

@@ -57,6 +57,11 @@ class Subject(NamedTuple):
     outcome: Outcome
 
 
+def drawn(arrays: Mapping[str, np.ndarray], last_axis: str = "burst") -> xr.Dataset:
+    axes = ("chain", "draw", last_axis)
+    return xr.Dataset({name: (axes[: x.ndim], x) for name, x in arrays.items()})
+
+
 def stack(axis: str, labels: Sequence[str], parts: Sequence[xr.Dataset | None]) -> xr.Dataset:
     """Along a new axis, after chain and draw. NaN pads short parts and fills absent ones."""
     present = {index: part for index, part in enumerate(parts) if part is not None}

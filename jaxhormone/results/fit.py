@@ -1,6 +1,6 @@
 """The result of fitting any model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
@@ -11,12 +11,13 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Fit:
-    """The contents of summary.csv, pulses.csv, posterior.nc and run.json."""
+    """The contents of summary.csv, pulses.csv, posterior.nc, run.json and any further `tables`."""
 
     summary: pd.DataFrame
     pulses: pd.DataFrame
     posterior: xr.DataTree
     run: dict[str, Any]
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
 
     @property
     def subjects(self) -> pd.DataFrame:

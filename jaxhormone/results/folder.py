@@ -16,8 +16,11 @@ import xarray as xr
 from jaxhormone.errors import InputError
 from jaxhormone.results.fit import FORMAT_VERSION, Fit
 
+TABLES = ("changes", "groups")
+"""Those that only some fits have."""
 FILES = ("summary.csv", "pulses.csv", "posterior.nc", "run.json", "report.html")
-TEXT_COLUMNS = ("subject", "hormone", "quantity", "unit", "status")
+FILES += tuple(f"{name}.csv" for name in TABLES)
+TEXT_COLUMNS = ("subject", "hormone", "quantity", "unit", "status", "group", "reference")
 _LITTER = (".DS_Store", "Thumbs.db", "desktop.ini")
 # A spreadsheet would run these as formulas. A leading apostrophe is doubled, so reading undoes it.
 _FORMULA = re.compile(r"^(?=[=+\-@\t\r'])")
@@ -90,7 +93,11 @@ def _read_table(path: Path) -> pd.DataFrame:
 
 
 def write_record(fit: Fit, folder: Path) -> None:
-    text = json.dumps(fit.run, indent=2, ensure_ascii=False)
+    text = json.dumps(
+        fit.run | {"tables": list(fit.tables)} if fit.tables else fit.run,
+        indent=2,
+        ensure_ascii=False,
+    )
     (folder / "run.json").write_text(text + "\n", encoding="utf-8")
 
 
@@ -98,6 +105,8 @@ def write(fit: Fit, folder: Path) -> None:
     """All but the report."""
     write_table(fit.summary, folder / "summary.csv")
     write_table(fit.pulses, folder / "pulses.csv")
+    for name, table in fit.tables.items():
+        write_table(table, folder / f"{name}.csv")
     # Most of the bursts' arrays is padding.
     encoding = {
         node.path: {name: {"zlib": True, "complevel": 1} for name in node.data_vars}
@@ -116,7 +125,8 @@ def load(path: str | os.PathLike) -> Fit:
         if not is_newer:
             with xr.open_datatree(folder / "posterior.nc", engine="h5netcdf") as tree:
                 tables = _read_table(folder / "summary.csv"), _read_table(folder / "pulses.csv")
-                return Fit(*tables, tree.load(), run)
+                further = {x: _read_table(folder / f"{x}.csv") for x in run.get("tables", ())}
+                return Fit(*tables, tree.load(), run, further)
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(
             f"{folder} is not a whole fit ({error}). Give the folder that --out named."

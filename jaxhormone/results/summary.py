@@ -10,6 +10,13 @@ def interval(draws: np.ndarray) -> np.ndarray:
     return np.quantile(draws, [(1 - INTERVAL) / 2, (1 + INTERVAL) / 2], axis=0)
 
 
+def band(name: str, draws: np.ndarray) -> dict[str, tuple[str, np.ndarray]]:
+    """A curve's mean and interval, as variables along `point`."""
+    lower, upper = interval(draws)
+    parts = {name: draws.mean(axis=0), f"{name}_lower": lower, f"{name}_upper": upper}
+    return {label: ("point", values) for label, values in parts.items()}
+
+
 def summarise(draws: np.ndarray) -> dict[str, float]:
     """Over the draws in which the quantity is defined; blank if most leave it undefined."""
     defined = draws[~np.isnan(draws)]
@@ -17,3 +24,12 @@ def summarise(draws: np.ndarray) -> dict[str, float]:
         return dict.fromkeys(("mean", "sd", "lower", "upper"), np.nan)
     lower, upper = interval(defined)
     return {"mean": defined.mean(), "sd": defined.std(ddof=1), "lower": lower, "upper": upper}
+
+
+def contrast(differences: np.ndarray, are_logs: bool) -> dict[str, float]:
+    """Of draws of a difference. A difference of logs is given as a ratio. A tie counts half."""
+    points = np.array([np.median(differences), *interval(differences.ravel())], float)
+    with np.errstate(over="ignore"):
+        median, lower, upper = np.exp(points) if are_logs else points
+    increase = float(np.mean(np.sign(differences)) + 1) / 2
+    return {"median": median, "lower": lower, "upper": upper, "probability_increase": increase}

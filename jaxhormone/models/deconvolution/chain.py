@@ -97,7 +97,8 @@ def record(chain: Chain) -> Any:
     return chain.states.main
 
 
-def retune(chain: Chain, draws: Any) -> Chain:
+def retune(model: Any, chains: list[Chain], draws: Any) -> list[Chain]:
     """A subject that mixes slowly nearly always has a count that does."""
-    bias = umbrella.flattening_bias(np.asarray(draws.pulse_count), len(chain.count_bias))
-    return chain._replace(count_bias=jnp.asarray(bias, chain.count_bias.dtype))
+    like = chains[0].count_bias
+    bias = umbrella.flattening_bias(np.asarray(draws.pulse_count), len(like))
+    return [chain._replace(count_bias=jnp.asarray(bias, like.dtype)) for chain in chains]

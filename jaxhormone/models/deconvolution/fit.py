@@ -7,16 +7,17 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
-import xarray as xr
 
 from jaxhormone.data.series import Series
 from jaxhormone.engine import runner
 from jaxhormone.engine.protocol import Job, Outcome, Progress, Sampler, Settings
-from jaxhormone.models.deconvolution import calls, chain, predictive, quantities
+from jaxhormone.models import calls
+from jaxhormone.models.calls import Pulses
+from jaxhormone.models.deconvolution import chain, predictive, quantities
 from jaxhormone.models.deconvolution.build import Choices, build_model, level
 from jaxhormone.models.deconvolution.model import Model, State
-from jaxhormone.models.deconvolution.quantities import Pulses
-from jaxhormone.results.assemble import Row, Subject, SubjectResult, assemble
+from jaxhormone.models.observed import observed, sample_counts
+from jaxhormone.results.assemble import Row, Subject, SubjectResult, assemble, drawn
 from jaxhormone.results.fit import Fit
 
 SAMPLER = Sampler(chain.init, chain.step, chain.record, chain.retune)
@@ -39,20 +40,14 @@ def result(series: Series, model: Model, draws: State, pulses: Pulses) -> Subjec
         "burst_time": bursts.times.astype(np.float32),
         "burst_mass": bursts.masses.astype(np.float32),
     }
-    observed = {"time": series.times, "value": series.values, "censored": series.censored * 1.0}
     groups = {
         "posterior": drawn(quantities.quantities(series, draws, pulses)),
         "latent": drawn(latent),
         "curves": curves,
         "checks": checks,
-        "observed_data": xr.Dataset({name: ("sample", x) for name, x in observed.items()}),
+        "observed_data": observed([series]),
     }
     return SubjectResult(calls.call(series, pulses).assign(hormone=series.hormone), groups)
-
-
-def drawn(arrays: dict[str, np.ndarray]) -> xr.Dataset:
-    axes = ("chain", "draw", "burst")
-    return xr.Dataset({name: (axes[: x.ndim], x) for name, x in arrays.items()})
 
 
 def capacity(series: Series, choices: Choices) -> int:
@@ -68,13 +63,8 @@ def rows(series: Series, prefix: str = "") -> list[Row]:
 
 
 def facts(series: Series, choices: Choices) -> dict[str, Any]:
-    return {
-        "hormone": series.hormone,
-        "samples": len(series.times),
-        "censored": int(series.censored.sum()),
-        "missing": series.missing,
-        "preset": None if series.problem else asdict(choices.preset_for(series)),
-    }
+    preset = None if series.problem else asdict(choices.preset_for(series))
+    return sample_counts([series]) | {"preset": preset}
 
 
 def pulses(series: Series, draws: State, choices: Choices) -> Pulses:

@@ -12,7 +12,7 @@ from jaxhormone.data.series import Series
 from jaxhormone.engine import compiler
 from jaxhormone.models.deconvolution.build import level
 from jaxhormone.models.deconvolution.model import FIXED_TERMS, Model, State, concentration
-from jaxhormone.results.summary import interval
+from jaxhormone.results.summary import band
 
 DRAWS = 400
 POINTS_PER_SAMPLE = 3
@@ -28,12 +28,6 @@ def _evaluate(draws: State, grid: Array, sample_times: Array) -> tuple[Array, Ar
         return curve[: len(grid)], secretion, curve[len(grid) :]
 
     return jax.lax.map(one, draws)
-
-
-def _band(name: str, draws: np.ndarray) -> dict[str, tuple[str, np.ndarray]]:
-    lower, upper = interval(draws)
-    parts = {name: draws.mean(axis=0), f"{name}_lower": lower, f"{name}_upper": upper}
-    return {label: ("point", values) for label, values in parts.items()}
 
 
 def _checks(series: Series, fitted: np.ndarray, error_sd: np.ndarray) -> xr.Dataset:
@@ -77,6 +71,6 @@ def predict(series: Series, model: Model, draws: State) -> tuple[xr.Dataset, xr.
         for x in compiler.prepare(_evaluate, (), *arguments)(*arguments)
     )
     curves = {"time": ("point", grid + series.times[0])}
-    curves |= _band("concentration", curve) | _band("secretion", secretion)
+    curves |= band("concentration", curve) | band("secretion", secretion)
     error_sd = np.asarray(some.parameters["error_sd"], float)
     return xr.Dataset(curves), _checks(series, fitted[:, : len(series.times)], error_sd)

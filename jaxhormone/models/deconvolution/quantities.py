@@ -1,10 +1,9 @@
 """What a fit reports, computed for every draw."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from jaxhormone.data.series import Series
+from jaxhormone.models.calls import Pulses, inside
 from jaxhormone.models.deconvolution import paper
 from jaxhormone.models.deconvolution.build import Choices, level
 from jaxhormone.models.deconvolution.model import FIXED_TERMS, State
@@ -22,13 +21,6 @@ UNITS = {
     "basal_secretion": "{unit}",
     "pulsatile_fraction": "fraction",
 }
-
-
-class Pulses(NamedTuple):
-    """Each draw's pulses in time order along the last axis, padded with NaN, in data units."""
-
-    times: np.ndarray
-    masses: np.ndarray
 
 
 def bursts(series: Series, draws: State) -> Pulses:
@@ -64,11 +56,6 @@ def merged(limit: np.ndarray | float, *bursts: Pulses) -> list[Pulses]:
         times[:, close, i] = masses[:, close, i] = np.nan
     order = np.argsort(times, axis=-1)
     return list(map(Pulses, *(np.take_along_axis(x, order, axis=-1) for x in (times, masses))))
-
-
-def inside(series: Series, times: np.ndarray) -> np.ndarray:
-    """Pulses count when they are centred between the first sample and the last."""
-    return (times >= series.times[0]) & (times <= series.times[-1])
 
 
 def quantities(series: Series, draws: State, pulses: Pulses) -> dict[str, np.ndarray]:

@@ -1,7 +1,6 @@
 """Cohorts with known pulses, from the model's own concentration and error."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,10 +11,10 @@ from jaxtyping import Array
 from jaxhormone.core import assay
 from jaxhormone.core.locations import Points
 from jaxhormone.engine import compiler, shapes
-from jaxhormone.errors import InputError
+from jaxhormone.models import simulation
 from jaxhormone.models.deconvolution.model import FIXED_TERMS, State, concentration
+from jaxhormone.models.simulation import Simulation
 
-MOST_SUBJECTS = 10_000
 RUN_IN = 600
 """Minutes of pulses before the first sample, so that a series starts in its steady state."""
 RUN_IN_HALF_LIVES = 10
@@ -82,14 +81,6 @@ SCENARIOS = {
         response=Response(error_sd=(0.03, 0.03), probability=0.7, orphans_per_day=3),
     ),
 }
-
-
-class Simulation(NamedTuple):
-    """`series` is a long table; `pulses` and `parameters` are the truth."""
-
-    series: pd.DataFrame
-    pulses: pd.DataFrame
-    parameters: pd.DataFrame
 
 
 def _observe(
@@ -181,12 +172,5 @@ def _subject(random: np.random.Generator, scenario: Scenario, name: str) -> Simu
 
 def simulate(scenario: str | Scenario = "paper", subjects: int = 10, seed: int = 0) -> Simulation:
     """`paper` is the LH of section 5 of Carlson, Johnson and Brown (2009); `pairs` adds FSH."""
-    if isinstance(scenario, str):
-        if scenario not in SCENARIOS:
-            raise InputError(f"--scenario is {scenario!r}. Choose one of {', '.join(SCENARIOS)}.")
-        scenario = SCENARIOS[scenario]
-    if not 1 <= subjects <= MOST_SUBJECTS or seed < 0:
-        raise InputError(f"Give --subjects from 1 to {MOST_SUBJECTS:,}, and a --seed of 0 or more.")
-    random = np.random.default_rng(seed)
-    parts = [_subject(random, scenario, f"s{number:03}") for number in range(1, subjects + 1)]
-    return Simulation(*(pd.concat(x, ignore_index=True) for x in zip(*parts, strict=True)))
+    chosen = simulation.choose(scenario, SCENARIOS)
+    return simulation.cohort(lambda random, name: _subject(random, chosen, name), subjects, seed)

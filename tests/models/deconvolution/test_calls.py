@@ -3,10 +3,11 @@ import pytest
 
 from jaxhormone import Series
 from jaxhormone.core.locations import Points
-from jaxhormone.models.deconvolution import calls, fit, quantities
+from jaxhormone.models import calls
+from jaxhormone.models.calls import Pulses
+from jaxhormone.models.deconvolution import fit, quantities
 from jaxhormone.models.deconvolution.build import Choices
 from jaxhormone.models.deconvolution.model import State
-from jaxhormone.models.deconvolution.quantities import Pulses
 
 SERIES = Series("a", np.arange(0, 610, 10), np.full(61, 2.0))
 

@@ -5,7 +5,7 @@ import xarray as xr
 
 from jaxhormone.data.series import Pair
 from jaxhormone.engine.protocol import Job, Outcome, PyTree, Sampler
-from jaxhormone.models.deconvolution import calls
+from jaxhormone.models import calls
 from jaxhormone.models.deconvolution import chain as single_chain
 from jaxhormone.models.deconvolution import fit as single
 from jaxhormone.models.deconvolution.build import Choices

@@ -5,10 +5,10 @@ import pandas as pd
 from scipy.special import expit
 
 from jaxhormone.data.series import Pair
+from jaxhormone.models.calls import Pulses
 from jaxhormone.models.deconvolution import quantities
 from jaxhormone.models.deconvolution.build import Choices, level
 from jaxhormone.models.deconvolution.pair.model import PairState
-from jaxhormone.models.deconvolution.quantities import Pulses
 
 UNITS = {
     "coupled": "1 or 0",

@@ -1,11 +1,12 @@
 """From every draw's pulses to one list of called pulses."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 from scipy.ndimage import gaussian_filter1d
 
 from jaxhormone.data.series import Series
-from jaxhormone.models.deconvolution.quantities import Pulses, inside
 from jaxhormone.results.summary import interval
 
 THRESHOLD, DOUBTFUL_THRESHOLD = 0.5, 0.8
@@ -19,6 +20,18 @@ COLUMNS = [
     "mass_upper",
     "edge",
 ]
+
+
+class Pulses(NamedTuple):
+    """Each draw's pulses in time order along the last axis, padded with NaN, in data units."""
+
+    times: np.ndarray
+    masses: np.ndarray
+
+
+def inside(series: Series, times: np.ndarray) -> np.ndarray:
+    """Pulses count when they lie between the first sample and the last."""
+    return (times >= series.times[0]) & (times <= series.times[-1])
 
 
 def _usual_interval(pulses: Pulses) -> float:
@@ -51,14 +64,14 @@ def _threshold(series: Series, pulses: Pulses, radius: float) -> float:
     return float(np.clip(2 * radius / _usual_interval(pulses) + 0.1, least, 0.95))
 
 
-def call(series: Series, pulses: Pulses) -> pd.DataFrame:
+def call(series: Series, pulses: Pulses, threshold: float | None = None) -> pd.DataFrame:
     """Take peaks of the posterior's pulse density, highest first.
 
     Each draw gives a peak its nearest pulse within reach that no earlier peak took. The share of
-    draws that have one is the probability.
+    draws that have one is the probability. Without a `threshold`, one is chosen to suit the series.
     """
     radius = reach(series, pulses)
-    threshold = _threshold(series, pulses, radius)
+    threshold = threshold or _threshold(series, pulses, radius)
     times, masses = (x.reshape(-1, x.shape[-1]) for x in pulses)
     draws, free = np.arange(len(times)), ~np.isnan(times)
     step = series.spacing / 4
@@ -70,7 +83,9 @@ def call(series: Series, pulses: Pulses) -> pd.DataFrame:
             np.bincount(bins[free]) / len(times), radius / 2 / step, mode="constant"
         )
         # The kernel's least weight within reach bounds what the peak can still collect.
-        if density.max() < THRESHOLD * np.exp(-2) * step / (radius / 2 * np.sqrt(2 * np.pi)):
+        if density.max() < min(threshold, THRESHOLD) * np.exp(-2) * step / (
+            radius / 2 * np.sqrt(2 * np.pi)
+        ):
             break
         distance = np.where(free, np.abs(times - origin - (density.argmax() + 0.5) * step), np.inf)
         nearest = distance.argmin(axis=1)
@@ -80,13 +95,18 @@ def call(series: Series, pulses: Pulses) -> pd.DataFrame:
         taken = draws[found], nearest[found]
         free[taken] = False
         if found.mean() >= threshold:
-            lower, upper = interval(times[taken])
-            # Its rise or its fall was not seen whole.
-            edge = (
-                lower < series.times[0] + series.spacing
-                or upper > series.times[-1] - series.spacing
-            )
-            sizes = masses[taken].mean(), *interval(masses[taken])
-            rows.append((np.median(times[taken]), lower, upper, found.mean(), *sizes, edge))
+            rows.append(describe(series, times[taken], masses[taken], found.mean()))
+    return tabulate(rows)
+
+
+def describe(series: Series, times: np.ndarray, masses: np.ndarray, chance: float) -> tuple:
+    """A call's row, from its pulse in each draw that has one."""
+    lower, upper = interval(times)
+    # Its rise or its fall was not seen whole.
+    edge = lower < series.times[0] + series.spacing or upper > series.times[-1] - series.spacing
+    return np.median(times), lower, upper, chance, masses.mean(), *interval(masses), edge
+
+
+def tabulate(rows: list[tuple]) -> pd.DataFrame:
     table = pd.DataFrame(rows, columns=COLUMNS, dtype=float).astype({"edge": bool})
     return table.sort_values("time", ignore_index=True)

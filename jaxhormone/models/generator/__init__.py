@@ -1,0 +1,1 @@
+"""The LH pulse generator of Voliotis et al. (2024): an on-off signal over basal noise."""

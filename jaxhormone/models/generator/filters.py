@@ -1,0 +1,196 @@
+"""The model as the particle filter takes it, a block to a step, with two kinds of proposal."""
+
+import itertools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.scipy.special import ndtri
+from jaxtyping import Array, Bool, Float, PRNGKeyArray, Scalar
+
+from jaxhormone.core import particle_filter
+from jaxhormone.core.particle_filter import StateSpaceModel
+from jaxhormone.models.generator import signals
+from jaxhormone.models.generator.blocks import Blocks
+from jaxhormone.models.generator.model import (
+    Model,
+    Parameters,
+    Response,
+    amounts,
+    log_assay,
+    response,
+    resting_shares,
+)
+from jaxhormone.models.generator.signals import Path, Switching
+
+BASAL_CHOICES = 8
+LISTED_SWITCHES = 2
+SPARE_SWITCHING = 0.3
+UNGUIDED_SHARE = 0.25
+
+
+class Particle(NamedTuple):
+    """`noise` is None where each block's last value is given."""
+
+    amounts: Float[Array, " pools"]
+    on: Bool[Array, ""]
+    noise: Scalar | None = None
+
+
+def log_future(model: Model, parameters: Parameters, path: Path) -> Callable:
+    """For ancestor sampling. Another past shifts all later amounts by a known, decaying one."""
+    blocks, change = model.blocks, response(parameters, model.blocks)
+    own, entry = amounts(change, path), model.switching(parameters).entry(blocks)
+    log_kept = jnp.cumsum(jnp.log(jnp.where(blocks.opens[:, None], 1, change.kept)), axis=0)
+
+    def of(particle: Particle, step: Array) -> Scalar:
+        reached = (jnp.arange(len(own)) >= step) & (blocks.record == blocks.record[step])
+        remaining = change.kept[step] * jnp.exp(jnp.minimum(log_kept - log_kept[step], 0))
+        shifted = own + remaining * (particle.amounts - own[step - 1])
+        terms = log_assay(blocks.samples, shifted.sum(axis=-1), parameters)
+        first = jnp.where(particle.on, entry[step, 1], entry[step, 0])
+        total = jnp.where(reached, terms, 0).sum() + signals.log_bernoulli(path.on[step, 0], first)
+        if particle.noise is None:
+            return total
+        shock = path.noise[step, 0] - signals.MEMORY * particle.noise
+        return total - jnp.where(blocks.opens[step], 0, shock**2 / 2)
+
+    return of
+
+
+def bootstrap(model: Model, parameters: Parameters) -> tuple[StateSpaceModel, Any]:
+    """The paper's filter and its inputs. A move is a block of the path, drawn from the prior."""
+    blocks, switching = model.blocks, model.switching(parameters)
+    change, width = response(parameters, blocks), blocks.minutes.shape[1]
+
+    def propose(particle: Particle, uniforms: Array, given: tuple) -> Path:
+        block, _, own, entry = given
+        first = jnp.where(particle.on, entry[1], entry[0])
+        shocks = ndtri(uniforms[width:] + jnp.finfo(uniforms.dtype).eps / 2)
+        return Path(
+            signals.switch(uniforms[:width], first, own, block.minutes),
+            signals.drift(particle.noise * ~block.opens, shocks),
+        )
+
+    def advance(particle: Particle, path: Path, given: tuple) -> tuple[Particle, Scalar]:
+        block, own, *_ = given
+        now = own.kept * particle.amounts + own.gain(path)
+        moved = Particle(now, path.on[-1], signals.last(path.noise, block.minutes))
+        return moved, log_assay(block.samples, now.sum(), parameters)
+
+    initial = Particle(jnp.zeros_like(change.kept[0]), jnp.array(False), jnp.zeros(()))
+    inputs = blocks, change, switching, switching.entry(blocks)
+    return StateSpaceModel(initial, propose, advance, 2 * width), inputs
+
+
+class Menu(NamedTuple):
+    """What a block's signals may be. It does not depend on the parameters.
+
+    The on-off patterns are all those with few switches, and last a spare one that stands for the
+    rest: `log_counts` is 0 for a listed pattern and minus infinity for one that the block cannot
+    have. The basal noises all end alike, so each block's choice is free of its neighbours'.
+    """
+
+    patterns: Bool[Array, "blocks patterns width"]
+    steps: Float[Array, "blocks patterns 4"]
+    log_counts: Float[Array, "blocks patterns"]
+    noises: Float[Array, "blocks choices width"]
+
+    def path(self, order: "Order") -> Path:
+        rows = jnp.arange(len(self.patterns))
+        return Path(self.patterns[rows, order.pattern], self.noises[rows, order.noise])
+
+
+class Order(NamedTuple):
+    """A move: two places on the menu."""
+
+    pattern: Array
+    noise: Array
+
+
+def _listed(width: int) -> np.ndarray:
+    places = (itertools.combinations(range(1, width), n) for n in range(LISTED_SWITCHES + 1))
+    flips = np.array([np.isin(np.arange(width), x) for x in itertools.chain(*places)])
+    from_off = flips.cumsum(axis=1) % 2 == 1
+    return np.concatenate([from_off, ~from_off])
+
+
+def draw_menu(key: PRNGKeyArray, blocks: Blocks, path: Path) -> tuple[Menu, Order]:
+    """A menu that holds `path`, and where."""
+    spare_key, noise_key = jax.random.split(key)
+    listed, rows = _listed(path.on.shape[1]), len(path.on)
+    matches = jnp.all(listed == path.on[:, None], axis=-1)
+    restless = Switching(*jnp.full((2, rows), SPARE_SWITCHING))
+    uniforms = jax.random.uniform(spare_key, path.on.shape)
+    spare = jax.vmap(signals.switch, (0, None, 0, 0))(uniforms, 0.5, restless, blocks.minutes)
+    spare = jnp.where(matches.any(axis=1, keepdims=True), spare, path.on)
+    patterns = jnp.concatenate([jnp.tile(listed, (rows, 1, 1)), spare[:, None]], axis=1)
+    steps = signals.count_steps(patterns, blocks.minutes[:, None])
+    overrun = jnp.any((listed[:, 1:] != listed[:, :-1]) & ~blocks.minutes[:, None, 1:], axis=-1)
+    log_spare = jnp.log(0.5) + jnp.sum(steps[:, -1] * restless.log_steps(), axis=-1)
+    is_unlisted = steps[:, -1, 1] + steps[:, -1, 2] > LISTED_SWITCHES
+    log_counts = jnp.where(
+        jnp.column_stack([~overrun, is_unlisted]),
+        jnp.zeros(patterns.shape[:2]).at[:, -1].set(-log_spare),
+        -jnp.inf,
+    )
+    free = signals.draw_noise(noise_key, blocks, BASAL_CHOICES - 1)
+    noises = jnp.concatenate([path.noise[None], signals.bridge(free, path.noise, blocks)])
+    place = jnp.where(matches.any(axis=1), matches.argmax(axis=1), len(listed)).astype(jnp.int32)
+    return Menu(patterns, steps, log_counts, noises.swapaxes(0, 1)), Order(place, 0 * place)
+
+
+def _closeness(
+    blocks: Blocks, parameters: Parameters, change: Response, pulsed: Array
+) -> Float[Array, "blocks patterns"]:
+    """How well the amount that each pattern adds suits the samples on both sides of the block."""
+    begin, end, doubt = blocks.guide
+    basal = change.basal.sum(axis=(1, 2)) / 2
+    unpulsed = begin * (change.kept @ resting_shares(parameters)) + change.given.sum(1) + basal
+    least = change.pulsatile[:, 0].sum(axis=1) / 3
+    variance = parameters["cv"] ** 2 * (begin**2 + end**2) + doubt**2 + (basal / 4) ** 2 + least**2
+    misfit = (pulsed - (end - unpulsed)[:, None]) ** 2 / jnp.maximum(variance, 1e-30)[:, None]
+    return (1 + jnp.minimum(misfit, 1e4) / 10) ** -5
+
+
+def guided(model: Model, parameters: Parameters, menu: Menu) -> tuple[StateSpaceModel, Any]:
+    """A filter that orders from the menu, mostly what the next sample calls for, and its inputs."""
+    blocks, switching = model.blocks, model.switching(parameters)
+    change = response(parameters, blocks)
+    pulsed = (menu.patterns * 1.0) @ change.pulsatile
+    basal = change.given[:, None] + jax.nn.sigmoid(menu.noises) @ change.basal
+    within = jnp.exp(menu.log_counts + (menu.steps @ switching.log_steps()[..., None])[..., 0])
+    entry = switching.entry(blocks)[..., None]
+    prior = jnp.where(menu.patterns[:, None, :, 0], entry, 1 - entry) * within[:, None]
+    closeness = _closeness(blocks, parameters, change, pulsed.sum(axis=-1))[:, None]
+    total, suited = (x.sum(axis=-1, keepdims=True) for x in (prior, prior * closeness))
+    favour = UNGUIDED_SHARE / total + (1 - UNGUIDED_SHARE) * closeness / jnp.maximum(suited, 1e-35)
+    cumulative = particle_filter.running_sum(prior * favour)
+
+    def propose(particle: Particle, uniforms: Array, given: dict) -> Order:
+        noise, rest = jnp.divmod(uniforms[0] * BASAL_CHOICES, 1)
+        cells = jnp.where(particle.on, given["cumulative"][1], given["cumulative"][0])
+        return Order(particle_filter.search(cells, rest * cells[-1]), noise.astype(jnp.int32))
+
+    def advance(particle: Particle, order: Order, given: dict) -> tuple[Particle, Scalar]:
+        gain = given["pulsed"][order.pattern] + given["basal"][order.noise]
+        log_ratio = given["log_ratio"][particle.on * 1, order.pattern]
+        now, log_ratio = jax.lax.optimization_barrier(
+            (given["kept"] * particle.amounts + gain, log_ratio)
+        )
+        moved = Particle(now, given["ends_on"][order.pattern])
+        return moved, log_ratio + log_assay(given["samples"], now.sum(), parameters)
+
+    inputs = {
+        "cumulative": cumulative,
+        "log_ratio": -jnp.log(favour),
+        "pulsed": pulsed,
+        "basal": basal,
+        "kept": change.kept,
+        "ends_on": menu.patterns[..., -1],
+        "samples": blocks.samples,
+    }
+    initial = Particle(jnp.zeros_like(change.kept[0]), jnp.array(False))
+    return StateSpaceModel(initial, propose, advance), inputs
