@@ -10,31 +10,33 @@ import math
 import numba
 import numpy as np
 
+Array = np.ndarray
 PARTICLES, CV, WARMUP, ITERATIONS = 10, 0.041, 10_000, 50_000
-NAMES = ("k", "d", "f", "tau_on", "tau_off")
 compiled = numba.njit(cache=False, nogil=True, fastmath={"contract", "reassoc", "arcp"})
 
 
 @compiled
-def log_assay(value, level):
+def log_assay(value: float, level: float) -> float:
     return -math.log(level) - 0.5 * ((value / level - 1) / CV) ** 2
 
 
 @compiled
-def pick(log_weights):
+def pick(log_weights: Array) -> int:
     cumulative = np.cumsum(np.exp(log_weights - log_weights.max()))
     return np.searchsorted(cumulative, np.random.random() * cumulative[-1])
 
 
 @compiled
-def natural(position):
+def natural(position: Array) -> tuple[float, ...]:
     """k, d, f and the first concentration."""
     k, d, odds, first = np.exp(position)
     return k, d, odds / (1 + odds), first
 
 
 @compiled
-def renew_path(times, values, position, taus, on, noise):
+def renew_path(
+    times: Array, values: Array, position: Array, taus: Array, on: Array, noise: Array
+) -> None:
     """Overwrites `on` and `noise`. Weights change only at samples, so it resamples only there."""
     k, d, f, first = natural(position)
     samples, last = len(times), PARTICLES - 1
@@ -86,7 +88,7 @@ def renew_path(times, values, position, taus, on, noise):
 
 
 @compiled
-def geometry(times, values, position, on, basal):
+def geometry(times: Array, values: Array, position: Array, on: Array, basal: Array) -> tuple:
     """The log density, its gradient, and the Fisher information plus the priors' precision."""
     k, d, f, first = natural(position)
     half_life, centre = math.log(2) / d, math.log(values.mean())
@@ -113,7 +115,9 @@ def geometry(times, values, position, on, basal):
 
 
 @compiled
-def smmala(times, values, position, on, basal, size):
+def smmala(
+    times: Array, values: Array, position: Array, on: Array, basal: Array, size: float
+) -> tuple[Array, float]:
     height, gradient, metric = geometry(times, values, position, on, basal)
     root, shocks = np.linalg.cholesky(metric), np.random.standard_normal(4)
     moved = position + np.linalg.solve(metric, size**2 / 2 * gradient + size * root @ shocks)
@@ -128,7 +132,7 @@ def smmala(times, values, position, on, basal, size):
 
 
 @compiled
-def log_taus(taus, counts, starts_on):
+def log_taus(taus: Array, counts: Array, starts_on: bool) -> float:
     """As a density of their logs."""
     if taus.min() < 5 or taus.max() > 480:
         return -np.inf
@@ -137,8 +141,8 @@ def log_taus(taus, counts, starts_on):
 
 
 @compiled
-def chain(seed, times, values, warmup, iterations):
-    """Draws of `NAMES`."""
+def chain(seed: int, times: Array, values: Array, warmup: int, iterations: int) -> Array:
+    """Draws of k, d, f, and the mean times on and off."""
     np.random.seed(seed)
     rise = max(np.diff(values).max(), 0.1 * values.mean()) / 10
     basal_rate = 0.015 * values.min()

@@ -1,18 +1,16 @@
 """Called pulses against true ones."""
 
-import numpy as np
 import pandas as pd
-from scipy.optimize import linear_sum_assignment
+
+from jaxhormone.results.agreement import match
 
 TOLERANCE = 30
 
 
 def _match(truth: pd.DataFrame, calls: pd.DataFrame, times: pd.Series) -> dict[str, float]:
     """One to one. Unmatched pulses count from the first sample to one interval before the last."""
-    distances = np.abs(truth["time"].to_numpy()[:, None] - calls["time"].to_numpy())
-    rows, columns = linear_sum_assignment(np.where(distances <= TOLERANCE, distances, 1e9))
-    close = distances[rows, columns] <= TOLERANCE
-    found, right = truth.iloc[rows[close]], calls.iloc[columns[close]]
+    rows, columns = match(truth["time"].to_numpy(), calls["time"].to_numpy(), TOLERANCE)
+    found, right = truth.iloc[rows], calls.iloc[columns]
 
     def counted(pulses: pd.DataFrame) -> int:
         return int(pulses["time"].between(times.iloc[0], times.iloc[-2]).sum())

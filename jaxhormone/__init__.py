@@ -4,28 +4,44 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from jaxhormone.api import deconvolve, demo, save, simulate
+    from jaxhormone.api.deconvolution import deconvolve, demo
+    from jaxhormone.api.generator import compare, generator
+    from jaxhormone.api.output import save
+    from jaxhormone.api.pkpd import dst, fit_pkpd
+    from jaxhormone.api.simulation import simulate
     from jaxhormone.data.series import Series
     from jaxhormone.engine.compiler import configure_jax
     from jaxhormone.errors import InputError
     from jaxhormone.models.deconvolution.paper import PaperPriors
     from jaxhormone.models.deconvolution.presets import Preset
     from jaxhormone.models.deconvolution.simulate import Response, Scenario
+    from jaxhormone.models.generator.simulate import GeneratorScenario
+    from jaxhormone.models.pkpd.mechanism import Mechanism
+    from jaxhormone.models.pkpd.parameters import Parameter
+    from jaxhormone.models.pkpd.suppression import Protocol
     from jaxhormone.report.page import write_report
     from jaxhormone.results.fit import Fit
     from jaxhormone.results.folder import load
 
 __all__ = [
     "Fit",
+    "GeneratorScenario",
     "InputError",
+    "Mechanism",
     "PaperPriors",
+    "Parameter",
     "Preset",
+    "Protocol",
     "Response",
     "Scenario",
     "Series",
+    "compare",
     "configure_jax",
     "deconvolve",
     "demo",
+    "dst",
+    "fit_pkpd",
+    "generator",
     "load",
     "save",
     "simulate",
@@ -35,14 +51,26 @@ __all__ = [
 # Imported on first use, so that `--help` and `load` do not wait for JAX.
 _HOMES = {
     "Fit": "results.fit",
+    "GeneratorScenario": "models.generator.simulate",
     "InputError": "errors",
+    "Mechanism": "models.pkpd.mechanism",
     "PaperPriors": "models.deconvolution.paper",
+    "Parameter": "models.pkpd.parameters",
     "Preset": "models.deconvolution.presets",
+    "Protocol": "models.pkpd.suppression",
     "Response": "models.deconvolution.simulate",
     "Scenario": "models.deconvolution.simulate",
     "Series": "data.series",
+    "compare": "api.generator",
     "configure_jax": "engine.compiler",
+    "deconvolve": "api.deconvolution",
+    "demo": "api.deconvolution",
+    "dst": "api.pkpd",
+    "fit_pkpd": "api.pkpd",
+    "generator": "api.generator",
     "load": "results.folder",
+    "save": "api.output",
+    "simulate": "api.simulation",
     "write_report": "report.page",
 }
 
@@ -52,7 +80,7 @@ def __getattr__(name: str) -> Any:
         return import_module("importlib.metadata").version(__name__)
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'api')}"), name)
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -14,7 +14,10 @@ from jaxhormone.report import tables
 from jaxhormone.results.fit import Fit
 
 MOST_ROWS = 20
-SHOWN = ("pulse_count", "half_life", "baseline")
+SHOWN = {
+    "deconvolution": ("pulse_count", "half_life", "baseline"),
+    "generator": ("pulse_count", "k", "f", "half_life"),
+}
 
 
 @contextmanager
@@ -54,7 +57,9 @@ def _columns(fit: Fit) -> dict[str, dict[str, str]]:
         return {name: str(own[quantity]) for name, own in tables.estimates(part).items()}
 
     if not fit.is_paired:
-        return {tables.LABELS[quantity]: column(fit, quantity) for quantity in SHOWN}
+        return {
+            tables.LABELS[quantity]: column(fit, quantity) for quantity in SHOWN[fit.run["model"]]
+        }
     names = [fit.run["settings"][role] for role in ("driver", "response")]
     return {
         "Link": {name: x["coupling"] or "–" for name, x in fit.run["subjects"].items()},

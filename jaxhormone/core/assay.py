@@ -41,14 +41,17 @@ def residuals(
     return (samples.log_values - log_mean) / error_sd
 
 
+def log_error(residual: Array, sd: Array, censored: Array | None) -> Array:
+    """A normal log density, or where censored the log probability of lying below the limit."""
+    terms = -0.5 * residual**2 - jnp.log(sd * math.sqrt(2 * math.pi))
+    return terms if censored is None else jnp.where(censored, log_ndtr(residual), terms)
+
+
 def log_likelihood(
     samples: Samples, log_mean: Float[Array, " samples"], error_sd: Scalar
 ) -> Float[Array, " samples"]:
-    """Each sample's log density, or its log probability of lying below its limit."""
-    residual = residuals(samples, log_mean, error_sd)
-    terms = -0.5 * residual**2 - jnp.log(error_sd * math.sqrt(2 * math.pi))
-    if samples.censored is not None:
-        terms = jnp.where(samples.censored, log_ndtr(residual), terms)
+    """Of each sample."""
+    terms = log_error(residuals(samples, log_mean, error_sd), error_sd, samples.censored)
     return jnp.where(samples.present, terms, 0)
 
 

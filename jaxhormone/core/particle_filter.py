@@ -60,17 +60,16 @@ def first_cloud(model: StateSpaceModel, particles: int) -> Cloud:
     return Cloud(states, jnp.full(particles, -math.log(particles)))
 
 
-def search(cumulative: Float[Array, " cells"], positions: Array) -> Array:
-    """The cell in which each position falls."""
-    # Counting in floats vectorises; a binary search does not.
-    passed = jnp.where(positions[..., None] >= cumulative[:-1], 1.0, 0.0)
-    return passed.sum(axis=-1).astype(jnp.int32)
-
-
-def running_sum(weights: Array) -> Array:
-    """Along the last axis. On a CPU this product is several times faster than `cumsum`."""
-    upper = jnp.triu(jnp.ones((weights.shape[-1],) * 2, weights.dtype))
-    return jnp.matmul(weights, upper, precision="highest")
+def search(cumulative: Float[Array, "... cells"], positions: Array, row: Array | int = 0) -> Array:
+    """The cell of that row in which each position falls. Twice as fast as `searchsorted`."""
+    flat, cells = jax.lax.optimization_barrier(cumulative.ravel()), cumulative.shape[-1]
+    found = jnp.zeros(positions.shape, jnp.int32)
+    for bit in reversed(range((cells - 1).bit_length())):
+        tried = found + 2**bit
+        edge = flat.at[row * cells + tried - 1].get(mode="clip", wrap_negative_indices=False)
+        passed = (tried < cells) & (edge <= positions)
+        found = jax.lax.optimization_barrier(jnp.where(passed, tried, found))
+    return found
 
 
 class Shares(NamedTuple):
@@ -86,7 +85,7 @@ class Shares(NamedTuple):
         weights = jnp.exp(tempered)
         scale = len(weights) / weights.sum()
         inheritance = cloud.log_weights - tempered - jnp.log(scale)
-        return cls(weights * scale, running_sum(weights) * scale, inheritance)
+        return cls(weights * scale, jnp.cumsum(weights) * scale, inheritance)
 
     def ancestors(self, offset: Scalar) -> Int[Array, " particles"]:
         """Systematic resampling."""

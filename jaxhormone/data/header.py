@@ -28,7 +28,7 @@ def normalise(label: str) -> str:
     return " ".join(re.sub(r"[_.:\-]", " ", label.lower()).split())
 
 
-def _column(position: int, label: str) -> Column:
+def column(position: int, label: str) -> Column:
     match = re.fullmatch(r"(.*?)\s*[(\[](.*)[)\]]", label)
     name, unit = (match[1], match[2].strip()) if match else (label, "")
     key = normalise(name or unit)
@@ -51,7 +51,7 @@ def _names_time(rows: list[Row], index: int) -> bool:
     """A subject called T, or a column of "min", does not: it recurs in the next row."""
     own, following = rows[index].cells, rows[index + 1].cells if index + 1 < len(rows) else []
     return sum(map(bool, own)) > 1 and any(
-        TIME.fullmatch(_column(i, cell).key) and following[i : i + 1] != [cell]
+        TIME.fullmatch(column(i, cell).key) and following[i : i + 1] != [cell]
         for i, cell in enumerate(own)
     )
 
@@ -98,7 +98,7 @@ def split(grid: Grid) -> tuple[list[Column], pd.DataFrame]:
             f"{grid.name}, line {line}: a cell is absent. Write a missing value as NA."
         )
     labels = header + [""] * (body.shape[1] - len(header))
-    columns = [_column(i, label) for i, label in enumerate(labels) if label or body[i].any()]
+    columns = [column(i, label) for i, label in enumerate(labels) if label or body[i].any()]
     if header and (extra := [c for c in columns if c.position >= len(header)]):
         line = body.index[body[extra[0].position] != ""][0]
         raise InputError(

@@ -122,3 +122,16 @@ def to_minutes(
         numbers[text] = value.number
     times = texts.map(numbers).astype(float)
     return Timing(times * _scale(times, subjects, stated, given, place), 0.0)
+
+
+def hour_of_day(text: str | float, where: str) -> float:
+    """From 17:30, 5:30 pm or 17.5."""
+    match, hour = CLOCK.fullmatch(str(text).strip()), np.nan
+    if match:
+        hour = int(match[1]) + int(match[2]) / 60
+        hour = hour % 12 + 12 * (match[4].lower() == "pm") if match[4] else hour
+    elif value := cells.parse(str(text).replace(",", "."), "."):
+        hour = value.number
+    if not 0 <= hour <= 24:
+        raise InputError(f"{where} is {text!r}. Give a time of day, such as 09:30.")
+    return hour

@@ -10,6 +10,7 @@ from typing import Any
 import jax
 import platformdirs
 
+from jaxhormone.engine import shapes
 from jaxhormone.engine.protocol import PyTree
 
 OPTIONS: dict[str, Any] = {
@@ -68,8 +69,14 @@ def prepare(function: Callable[..., PyTree], static: tuple, *args: PyTree) -> Ca
                 _programs[signature] = program.lower(*args).compile(OPTIONS)
                 _seconds += time.perf_counter() - start
 
-    def call(*args: PyTree) -> PyTree:
+    def run(*args: PyTree) -> PyTree:
         with _on_cpu():
             return jax.device_get(_programs[signature](*args))
 
-    return call
+    return run
+
+
+def call(function: Callable[..., PyTree], static: tuple, *args: PyTree) -> PyTree:
+    """`function(*static, *args)`, compiled, in single precision."""
+    args = shapes.single_precision(args)
+    return prepare(function, static, *args)(*args)

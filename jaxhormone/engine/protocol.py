@@ -40,7 +40,8 @@ class Job(NamedTuple):
 
     The runner pads the arrays of `series` with zeros, and `assemble` makes the sampler's data of
     them. `quantities` turns draws, with axes chain and draw, into what must converge. `finish`
-    turns the data and the final draws into the job's result.
+    turns the data and the final draws into the job's result. `objection` says what, beside the
+    diagnostics, makes draws unfit, and what to do; the chains then retune and start again.
     """
 
     series: PyTree
@@ -48,6 +49,7 @@ class Job(NamedTuple):
     assemble: Callable[[PyTree], PyTree]
     quantities: Callable[[PyTree], Mapping[str, np.ndarray]]
     finish: Callable[[PyTree, PyTree], Any]
+    objection: Callable[[PyTree], str] = lambda draws: ""
 
 
 @dataclass(frozen=True)
@@ -112,3 +114,4 @@ class Progress(NamedTuple):
     finished: int
     total: int
     ess: float | None = None
+    noun: str = "subjects"

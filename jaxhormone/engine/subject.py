@@ -23,6 +23,8 @@ SETTLING_SWEEPS = 100
 """A chain may fill its capacity on its way in. After these sweeps, that makes it grow."""
 FIRST_REVIEW, STUCK_ESS = 1900, 120
 """Chains that are stuck after this many sweeps, or 4, 16, ... times as many, warm up again."""
+RESTARTS = 3
+"""After an objection to the draws."""
 KEPT_DRAWS = 500
 """Per chain, however long the run: memory does not grow, and all subjects share one shape."""
 SMALLEST_CAPACITY, LARGEST_CAPACITY = 32, 1024
@@ -177,7 +179,13 @@ def run_subject(
     chains.warm_up(sampler.warmup[-1])
     wanted, thin, next_review = settings.draws or KEPT_DRAWS, 1, FIRST_REVIEW
     history = _take(chains.sample(wanted), slice(wanted))
+    restarts = 0
     while True:
+        if (objection := job.objection(history)) and restarts < RESTARTS:
+            chains.retune(history)
+            chains.warm_up(sampler.warmup[-1])
+            history, restarts = _take(chains.sample(wanted, thin), slice(wanted)), restarts + 1
+            continue
         length = jax.tree.leaves(history)[0].shape[1]
         # A run that had to go on may have begun badly, so its first tenth counts as warm-up.
         first = min(length // 10, length - wanted)
@@ -186,7 +194,7 @@ def run_subject(
         missing, ess = shortfall(diagnostics), min(d.ess_bulk for d in diagnostics.values())
         report(ess)
         allowed = settings.max_sweeps - chains.sweeps
-        if not missing or settings.draws or allowed <= 0:
+        if objection or not missing or settings.draws or allowed <= 0:
             break
         if chains.sweeps >= next_review:
             next_review *= 4
@@ -200,8 +208,8 @@ def run_subject(
         history = _join([history, chains.sample(min(length // 4, allowed // thin + 1), thin)], 1)
     remedy = "Raise or omit --draws" if settings.draws else "Raise --max-sweeps"
     return Outcome(
-        status="not converged" if missing else "converged",
-        message=f"{missing}. {remedy}." if missing else "",
+        status="not converged" if missing or objection else "converged",
+        message=objection or (f"{missing}. {remedy}." if missing else ""),
         result=job.finish(chains.data, draws),
         diagnostics=diagnostics,
         sweeps=chains.sweeps,

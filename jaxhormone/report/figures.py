@@ -18,7 +18,7 @@ def group(fit: Fit, name: str, subject: str) -> dict[str, np.ndarray]:
     return {str(label): variable.values for label, variable in data.data_vars.items()}
 
 
-def _band(axes: Axes, curves: dict[str, np.ndarray], name: str, colour: str) -> None:
+def band(axes: Axes, curves: dict[str, np.ndarray], name: str, colour: str) -> None:
     times, lower, upper = curves["time"], curves[f"{name}_lower"], curves[f"{name}_upper"]
     axes.fill_between(times, lower, upper, color=colour, alpha=0.22, linewidth=0)
     axes.plot(times, curves[name], color=colour, linewidth=1.2)
@@ -26,7 +26,7 @@ def _band(axes: Axes, curves: dict[str, np.ndarray], name: str, colour: str) -> 
 
 def plot_concentration(fit: Fit, subject: str, axes: Axes) -> Axes:
     """The samples, and the fitted concentration with its 95% band. A triangle is a limit."""
-    _band(axes, group(fit, "curves", subject), "concentration", BLUE)
+    band(axes, group(fit, "curves", subject), "concentration", BLUE)
     data = group(fit, "observed_data", subject)
     for censored, style in ((0, {"marker": "o", "ms": 2.8}), (1, {"marker": "v", "mfc": "white"})):
         chosen = data["censored"] == censored
@@ -40,7 +40,7 @@ def plot_concentration(fit: Fit, subject: str, axes: Axes) -> Axes:
 
 def plot_secretion(fit: Fit, subject: str, axes: Axes) -> Axes:
     """Basal and pulsatile secretion together, with the 95% band."""
-    _band(axes, group(fit, "curves", subject), "secretion", ORANGE)
+    band(axes, group(fit, "curves", subject), "secretion", ORANGE)
     axes.set_ylim(bottom=0)
     axes.set_ylabel("Secretion per min")
     return axes
@@ -123,6 +123,23 @@ def layout(heights: list[float], checks: int) -> tuple[Figure, np.ndarray, np.nd
         axes.tick_params(labelsize=9, length=2.5)
         axes.locator_params(nbins=4)
     return figure, left, right
+
+
+def grid(rows: int, columns: int, size: tuple[float, float]) -> tuple[Figure, np.ndarray]:
+    """A figure with equal panels, row by row."""
+    figure = Figure(figsize=size, layout="constrained")
+    panels = figure.subplots(rows, columns, squeeze=False).ravel()
+    for axes in panels:
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.tick_params(labelsize=9, length=2.5)
+    return figure, panels
+
+
+def legend(axes: Axes, handles: list, labels: list[str]) -> None:
+    """Of the user's own labels, which matplotlib must neither hide nor typeset."""
+    texts = axes.legend(handles, ["x"] * len(labels), frameon=False, fontsize=9).get_texts()
+    for text, label in zip(texts, labels, strict=True):
+        text.set(text=label, parse_math=False)
 
 
 def share_time(fit: Fit, subject: str, courses: np.ndarray) -> None:

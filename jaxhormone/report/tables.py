@@ -26,7 +26,16 @@ LABELS = {
     "response_probability": "P(response)",
     "driver_probability": "P(driver)",
     "mass_effect": "Effect of mass on P(response)",
+    "k": "Secretion rate k",
+    "d": "Clearance rate d",
+    "f": "Pulsatility f",
+    "tau_on": "Mean time on",
+    "tau_off": "Mean time off",
+    "cv": "Assay CV",
+    "fast_half_life": "Fast half-life",
+    "fast_share": "Fast share",
 }
+LABELS |= {f"{name}_after": f"{label}, after" for name, label in LABELS.items()}
 UNITLESS = ("pulses", "fraction", "probability", "correlation", "ratio", "1 or 0")
 
 
@@ -58,7 +67,7 @@ def _estimate(row: dict[Any, Any]) -> Estimate:
     mean, lower, upper = row["mean"], row["lower"], row["upper"]
     if math.isnan(mean):
         texts = "–", ""
-    elif row["quantity"] == "pulse_count":
+    elif row["quantity"].startswith("pulse_count"):
         texts = f"{mean:.1f}", f"{lower:.0f}–{upper:.0f}"
     elif row["quantity"] in ("coupled", "bayes_factor"):
         texts = f"{mean:.0f}" if row["quantity"] == "coupled" else number(mean), ""

@@ -9,6 +9,8 @@ from scipy.optimize import linear_sum_assignment
 from jaxhormone.errors import InputError
 from jaxhormone.results.fit import Fit
 
+TOLERANCE = 20.0
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Agreement:
@@ -46,7 +48,7 @@ def _values(fit: Fit, subject: str) -> set[float]:
     return set(values[~np.isnan(values)])
 
 
-def compare(first: Fit, second: Fit, tolerance: float = 20) -> Agreement:
+def compare(first: Fit, second: Fit, tolerance: float) -> Agreement:
     """Match two fits' calls, subject by subject, where they are within `tolerance` minutes."""
     if not tolerance > 0:
         raise InputError(f"--tolerance is {tolerance}. Give a positive number of minutes.")

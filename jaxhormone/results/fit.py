@@ -41,15 +41,24 @@ class Fit:
     def is_paired(self) -> bool:
         return "driver" in self.run["settings"]
 
+    def add_table(self, name: str, table: pd.DataFrame) -> None:
+        self.tables[name] = table
+        self.run["tables"] = list(self.tables)
+
     def only(self, subject: str) -> "Fit":
         """The same fit, cut down to one subject."""
         tables = (table[table["subject"] == subject] for table in (self.summary, self.pulses))
         groups = {
             name: x.to_dataset().sel(subject=[subject])
             for name, x in self.posterior.children.items()
+            if "subject" in x.dims
         }
-        run = self.run | {"subjects": {subject: self.run["subjects"][subject]}}
-        return Fit(next(tables), next(tables), xr.DataTree.from_dict(groups), run)
+        run = self.run | {"subjects": {subject: self.run["subjects"][subject]}, "tables": []}
+        fit = Fit(next(tables), next(tables), xr.DataTree.from_dict(groups), run)
+        for name, table in self.tables.items():
+            if "subject" in table:
+                fit.add_table(name, table[table["subject"] == subject])
+        return fit
 
     def hormone(self, name: str) -> "Fit":
         """A paired fit cut down to one hormone, or to the link with both names: "lh-fsh"."""

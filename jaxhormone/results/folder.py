@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import xarray as xr
@@ -16,7 +17,7 @@ import xarray as xr
 from jaxhormone.errors import InputError
 from jaxhormone.results.fit import FORMAT_VERSION, Fit
 
-TABLES = ("changes", "groups")
+TABLES = ("changes", "groups", "courses", "half_life", "map")
 """Those that only some fits have."""
 FILES = ("summary.csv", "pulses.csv", "posterior.nc", "run.json", "report.html")
 FILES += tuple(f"{name}.csv" for name in TABLES)
@@ -92,12 +93,8 @@ def _read_table(path: Path) -> pd.DataFrame:
     return table.assign(**{name: table[name].str.removeprefix("'") for name in text})
 
 
-def write_record(fit: Fit, folder: Path) -> None:
-    text = json.dumps(
-        fit.run | {"tables": list(fit.tables)} if fit.tables else fit.run,
-        indent=2,
-        ensure_ascii=False,
-    )
+def write_record(run: dict[str, Any], folder: Path) -> None:
+    text = json.dumps(run, indent=2, ensure_ascii=False)
     (folder / "run.json").write_text(text + "\n", encoding="utf-8")
 
 
@@ -113,7 +110,7 @@ def write(fit: Fit, folder: Path) -> None:
         for node in fit.posterior.children.values()
     }
     fit.posterior.to_netcdf(folder / "posterior.nc", engine="h5netcdf", encoding=encoding)
-    write_record(fit, folder)
+    write_record(fit.run, folder)
 
 
 def load(path: str | os.PathLike) -> Fit:
@@ -125,7 +122,8 @@ def load(path: str | os.PathLike) -> Fit:
         if not is_newer:
             with xr.open_datatree(folder / "posterior.nc", engine="h5netcdf") as tree:
                 tables = _read_table(folder / "summary.csv"), _read_table(folder / "pulses.csv")
-                further = {x: _read_table(folder / f"{x}.csv") for x in run.get("tables", ())}
+                names = (name for name in TABLES if name in run.get("tables", ()))
+                further = {name: _read_table(folder / f"{name}.csv") for name in names}
                 return Fit(*tables, tree.load(), run, further)
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(

@@ -85,7 +85,7 @@ def test_impossible_settings_are_refused(setting):
 def test_importing_changes_no_jax_setting():
     script = (
         "import os, jax; before = dict(jax.config.values), dict(os.environ);"
-        "import jaxhormone.api, jaxhormone.cli.main;"
+        "import jaxhormone.api.deconvolution, jaxhormone.cli.main;"
         "assert before[1].get('XLA_FLAGS') == os.environ.get('XLA_FLAGS');"
         "assert all(jax.config.values[name] == x for name, x in before[0].items())"
     )

@@ -52,7 +52,7 @@ def test_a_failed_write_leaves_the_old_fit(awkward_fit, saved):
 
 
 def test_a_failed_report_does_not_lose_the_draws(awkward_fit, tmp_path):
-    failing = mock.patch("jaxhormone.api.write_report", side_effect=MemoryError)
+    failing = mock.patch("jaxhormone.api.output.write_report", side_effect=MemoryError)
     with failing, pytest.raises(MemoryError):
         save(awkward_fit, tmp_path / "fit")
     assert load(tmp_path / "fit").run == awkward_fit.run

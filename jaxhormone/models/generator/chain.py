@@ -10,7 +10,7 @@ from jaxtyping import Array, PRNGKeyArray, Scalar
 
 from jaxhormone.core import particle_filter
 from jaxhormone.engine.protocol import Sampler
-from jaxhormone.models.generator import filters, moves
+from jaxhormone.models.generator import filters, moves, signals
 from jaxhormone.models.generator.model import Coordinates, Model
 from jaxhormone.models.generator.signals import Path
 from jaxhormone.samplers import conditional_smc, mixture
@@ -51,9 +51,11 @@ def init(key: PRNGKeyArray, target: Target, capacity: int) -> Chain:
     start = unravel(centre + target.proposal.roots[0] @ jax.random.normal(key, centre.shape) / 2)
     allowed = jnp.isfinite(target.model.log_prior(start))
     start = jax.tree.map(lambda x, safe: jnp.where(allowed, x, safe), start, target.start)
-    shape = target.model.blocks.minutes.shape
-    path = Path(jnp.zeros(shape, bool), jnp.zeros(shape))
-    return Chain(State(start, path), moves.Steps(*jnp.array([0.5, 0.7, 0.4])), target.proposal)
+    noise = signals.draw_noise(jax.random.fold_in(key, 1), target.model.blocks, 1)[0]
+    path = Path(jnp.zeros(noise.shape, bool), noise)
+    return Chain(
+        State(start, path), moves.Steps(*jnp.array([0.5, 0.7, 0.4])), target.proposal
+    )
 
 
 def _marginal_moves(key: PRNGKeyArray, model: Model, state: State, proposal: Mixture) -> State:
@@ -90,7 +92,9 @@ def step(
 ) -> tuple[Chain, Array]:
     keys, model = jax.random.split(key, 3), target.model
     coordinates, path = _marginal_moves(keys[0], model, chain.state, chain.proposal)
-    path, steps = moves.stir_noise(keys[1], model, coordinates, path, chain.steps, tuned)
+    coordinates, path, steps = moves.stir_noise(
+        keys[1], model, coordinates, path, chain.steps, tuned
+    )
     coordinates, steps = moves.given_path(keys[2], model, coordinates, path, steps, tuned)
     return Chain(State(coordinates, path), steps, chain.proposal), jnp.array(False)
 
@@ -104,7 +108,7 @@ def paper_step(
     bootstrap = filters.bootstrap(model, parameters)
     path = conditional_smc.run(keys[0], *bootstrap, path, future, PAPER_PARTICLES).draw(keys[1])
     coordinates, steps = moves.given_path(keys[2], model, coordinates, path, chain.steps, tuned)
-    return Chain(State(coordinates, path), steps, chain.proposal), jnp.array(False)
+    return chain._replace(state=State(coordinates, path), steps=steps), jnp.array(False)
 
 
 def record(chain: Chain) -> State:

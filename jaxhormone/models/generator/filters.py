@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.scipy.special import ndtri
 from jaxtyping import Array, Bool, Float, PRNGKeyArray, Scalar
+from scipy.linalg import hadamard
 
 from jaxhormone.core import particle_filter
 from jaxhormone.core.particle_filter import StateSpaceModel
@@ -25,18 +26,18 @@ from jaxhormone.models.generator.model import (
 )
 from jaxhormone.models.generator.signals import Path, Switching
 
-BASAL_CHOICES = 8
+FLIPS = 16
 LISTED_SWITCHES = 2
 SPARE_SWITCHING = 0.3
 UNGUIDED_SHARE = 0.25
 
 
 class Particle(NamedTuple):
-    """`noise` is None where each block's last value is given."""
+    """The state at a block's end."""
 
     amounts: Float[Array, " pools"]
     on: Bool[Array, ""]
-    noise: Scalar | None = None
+    noise: Scalar
 
 
 def log_future(model: Model, parameters: Parameters, path: Path) -> Callable:
@@ -52,10 +53,8 @@ def log_future(model: Model, parameters: Parameters, path: Path) -> Callable:
         terms = log_assay(blocks.samples, shifted.sum(axis=-1), parameters)
         first = jnp.where(particle.on, entry[step, 1], entry[step, 0])
         total = jnp.where(reached, terms, 0).sum() + signals.log_bernoulli(path.on[step, 0], first)
-        if particle.noise is None:
-            return total
         shock = path.noise[step, 0] - signals.MEMORY * particle.noise
-        return total - jnp.where(blocks.opens[step], 0, shock**2 / 2)
+        return total - jnp.where(blocks.opens[step] | ~blocks.minutes[step, 0], 0, shock**2 / 2)
 
     return of
 
@@ -90,13 +89,17 @@ class Menu(NamedTuple):
 
     The on-off patterns are all those with few switches, and last a spare one that stands for the
     rest: `log_counts` is 0 for a listed pattern and minus infinity for one that the block cannot
-    have. The basal noises all end alike, so each block's choice is free of its neighbours'.
+    have. The basal noises are the present one with the signs of its shocks flipped, first by each
+    row of a Hadamard matrix and then by its negative. Those form a group, so any of the noises
+    would give the same menu, and it says next to nothing about the parameters.
     """
 
     patterns: Bool[Array, "blocks patterns width"]
     steps: Float[Array, "blocks patterns 4"]
     log_counts: Float[Array, "blocks patterns"]
     noises: Float[Array, "blocks choices width"]
+    basals: Float[Array, "blocks choices width"]
+    ends: Float[Array, "blocks choices"]
 
     def path(self, order: "Order") -> Path:
         rows = jnp.arange(len(self.patterns))
@@ -121,25 +124,33 @@ def draw_menu(key: PRNGKeyArray, blocks: Blocks, path: Path) -> tuple[Menu, Orde
     """A menu that holds `path`, and where."""
     spare_key, noise_key = jax.random.split(key)
     listed, rows = _listed(path.on.shape[1]), len(path.on)
-    matches = jnp.all(listed == path.on[:, None], axis=-1)
+    bits = 2 ** np.arange(path.on.shape[1])
+    matches = listed @ bits == (path.on * bits).sum(axis=1, keepdims=True)
     restless = Switching(*jnp.full((2, rows), SPARE_SWITCHING))
     uniforms = jax.random.uniform(spare_key, path.on.shape)
     spare = jax.vmap(signals.switch, (0, None, 0, 0))(uniforms, 0.5, restless, blocks.minutes)
     spare = jnp.where(matches.any(axis=1, keepdims=True), spare, path.on)
     patterns = jnp.concatenate([jnp.tile(listed, (rows, 1, 1)), spare[:, None]], axis=1)
-    steps = signals.count_steps(patterns, blocks.minutes[:, None])
-    overrun = jnp.any((listed[:, 1:] != listed[:, :-1]) & ~blocks.minutes[:, None, 1:], axis=-1)
-    log_spare = jnp.log(0.5) + jnp.sum(steps[:, -1] * restless.log_steps(), axis=-1)
-    is_unlisted = steps[:, -1, 1] + steps[:, -1, 2] > LISTED_SWITCHES
+    kinds, later = signals.kinds_of_step(listed), blocks.minutes[:, 1:] * 1.0
+    listed_steps = jnp.tensordot(later, kinds.swapaxes(0, 1), 1)
+    spare_steps = signals.count_steps(spare, blocks.minutes)
+    steps = jnp.concatenate([listed_steps, spare_steps[:, None]], axis=1)
+    overrun = (1 - later) @ (listed[:, 1:] != listed[:, :-1]).T.astype(later.dtype) > 0
+    log_spare = jnp.log(0.5) + jnp.sum(spare_steps * restless.log_steps(), axis=-1)
+    is_unlisted = spare_steps[:, 1] + spare_steps[:, 2] > LISTED_SWITCHES
     log_counts = jnp.where(
         jnp.column_stack([~overrun, is_unlisted]),
         jnp.zeros(patterns.shape[:2]).at[:, -1].set(-log_spare),
         -jnp.inf,
     )
-    free = signals.draw_noise(noise_key, blocks, BASAL_CHOICES - 1)
-    noises = jnp.concatenate([path.noise[None], signals.bridge(free, path.noise, blocks)])
+    # The first shock keeps its sign in every row.
+    columns = jnp.resize(1 + jax.random.permutation(noise_key, FLIPS - 1), path.on.shape[1] - 1)
+    signs = jnp.asarray(hadamard(FLIPS), path.noise.dtype)[:, jnp.append(0, columns)]
+    shocks = signals.shocks_of(path.noise, jnp.zeros(rows))[:, None]
+    noises = signals.drift(jnp.zeros(()), jnp.concatenate([signs, -signs]) * shocks)
+    basal = noises, jax.nn.sigmoid(noises), signals.last(noises, blocks.minutes[:, None])
     place = jnp.where(matches.any(axis=1), matches.argmax(axis=1), len(listed)).astype(jnp.int32)
-    return Menu(patterns, steps, log_counts, noises.swapaxes(0, 1)), Order(place, 0 * place)
+    return Menu(patterns, steps, log_counts, *basal), Order(place, 0 * place)
 
 
 def _closeness(
@@ -160,31 +171,40 @@ def guided(model: Model, parameters: Parameters, menu: Menu) -> tuple[StateSpace
     blocks, switching = model.blocks, model.switching(parameters)
     change = response(parameters, blocks)
     pulsed = (menu.patterns * 1.0) @ change.pulsatile
-    basal = change.given[:, None] + jax.nn.sigmoid(menu.noises) @ change.basal
+    basal = change.given[:, None] + menu.basals @ change.basal
     within = jnp.exp(menu.log_counts + (menu.steps @ switching.log_steps()[..., None])[..., 0])
     entry = switching.entry(blocks)[..., None]
     prior = jnp.where(menu.patterns[:, None, :, 0], entry, 1 - entry) * within[:, None]
     closeness = _closeness(blocks, parameters, change, pulsed.sum(axis=-1))[:, None]
     total, suited = (x.sum(axis=-1, keepdims=True) for x in (prior, prior * closeness))
     favour = UNGUIDED_SHARE / total + (1 - UNGUIDED_SHARE) * closeness / jnp.maximum(suited, 1e-35)
-    cumulative = particle_filter.running_sum(prior * favour)
+    # On a CPU this product is several times faster than `cumsum`.
+    upper = np.triu(np.ones((prior.shape[-1],) * 2, prior.dtype))
+    cumulative = jnp.matmul(prior * favour, upper, precision="highest")
 
     def propose(particle: Particle, uniforms: Array, given: dict) -> Order:
-        noise, rest = jnp.divmod(uniforms[0] * BASAL_CHOICES, 1)
-        cells = jnp.where(particle.on, given["cumulative"][1], given["cumulative"][0])
-        return Order(particle_filter.search(cells, rest * cells[-1]), noise.astype(jnp.int32))
+        row, rest = jnp.divmod(uniforms[0] * FLIPS, 1)
+        is_negated = rest > jax.nn.sigmoid(2 * given["pull"] * particle.noise)
+        pattern = particle_filter.search(given["cumulative"], uniforms[1], particle.on * 1)
+        return Order(pattern, row.astype(jnp.int32) + FLIPS * is_negated)
 
     def advance(particle: Particle, order: Order, given: dict) -> tuple[Particle, Scalar]:
         gain = given["pulsed"][order.pattern] + given["basal"][order.noise]
         log_ratio = given["log_ratio"][particle.on * 1, order.pattern]
-        now, log_ratio = jax.lax.optimization_barrier(
-            (given["kept"] * particle.amounts + gain, log_ratio)
+        now, log_ratio, before = jax.lax.optimization_barrier(
+            (given["kept"] * particle.amounts + gain, log_ratio, particle.noise)
         )
-        moved = Particle(now, given["ends_on"][order.pattern])
+        # The first shock's density, over both of its signs.
+        log_ratio += jnp.log(jnp.cosh(given["pull"] * before)) - (given["memory"] * before) ** 2 / 2
+        moved = Particle(now, given["ends_on"][order.pattern], given["ends"][order.noise])
         return moved, log_ratio + log_assay(given["samples"], now.sum(), parameters)
 
+    memory = signals.MEMORY * (blocks.minutes[:, 0] & ~blocks.opens)
     inputs = {
-        "cumulative": cumulative,
+        "cumulative": cumulative / cumulative[..., -1:],
+        "memory": memory,
+        "pull": memory * menu.noises[:, 0, 0],
+        "ends": menu.ends,
         "log_ratio": -jnp.log(favour),
         "pulsed": pulsed,
         "basal": basal,
@@ -192,5 +212,5 @@ def guided(model: Model, parameters: Parameters, menu: Menu) -> tuple[StateSpace
         "ends_on": menu.patterns[..., -1],
         "samples": blocks.samples,
     }
-    initial = Particle(jnp.zeros_like(change.kept[0]), jnp.array(False))
-    return StateSpaceModel(initial, propose, advance), inputs
+    initial = Particle(jnp.zeros_like(change.kept[0]), jnp.array(False), jnp.zeros(()))
+    return StateSpaceModel(initial, propose, advance, 2), inputs

@@ -93,10 +93,10 @@ def fit(
     design = {"intervention_at": cohort[0].intervention, "two_records": len(cohort[0].records) > 1}
     fit = assemble("generator", subjects, settings, choices.record | design, [run], start)
     if cohort[0].phases > 1:
-        fit.tables["changes"] = _changes(subjects)
+        fit.add_table("changes", _changes(subjects))
     if any(study.records[0].group for study in cohort):
         measures = MEASURES | {"half_life": "ratio"}
         if cohort[0].phases > 1:
             measures |= {f"{name}_after": measure for name, measure in MEASURES.items()}
-        fit.tables["groups"] = compare_groups(fit, measures)
+        fit.add_table("groups", compare_groups(fit, measures))
     return fit

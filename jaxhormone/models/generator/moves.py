@@ -8,14 +8,16 @@ from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, PRNGKeyArray, Scalar
 
 from jaxhormone.models.generator import signals
-from jaxhormone.models.generator.model import Coordinates, Model, amounts, concentrations, response
+from jaxhormone.models.generator.model import Coordinates, Model, concentrations
 from jaxhormone.models.generator.signals import Path
 from jaxhormone.samplers import adaptive_metropolis, smmala
 from jaxhormone.samplers.adaptive_metropolis import adapt
-from jaxhormone.samplers.metropolis import accept
+from jaxhormone.samplers.metropolis import accept, choose
 
 TAUS = ("tau_on", "tau_off")
-STIRS, TAU_STEPS = 3, 4
+STIRS, SHIFTS, TAU_STEPS = 2, 3, 4
+BASAL_SLOPE = 0.39
+"""Of the log of the mean basal signal, when all of its noise shifts."""
 
 
 class Steps(NamedTuple):
@@ -31,23 +33,42 @@ def stir_noise(
     path: Path,
     steps: Steps,
     tuned: Array,
-) -> tuple[Path, Steps]:
-    """Turn the basal noise towards draws from its prior. This moves the blocks' ends too."""
-    parameters, angle = model.parameters(coordinates), jnp.arctan(steps.noise)
-    change, keys = response(parameters, model.blocks), jax.random.split(key)
+) -> tuple[Coordinates, Path, Steps]:
+    """Turn the basal noise towards draws from its prior.
 
-    def weigh(noise: Array) -> tuple[Array, Scalar]:
-        curve = amounts(change, Path(path.on, noise)).sum(axis=-1)
-        return noise, model.log_likelihood(parameters, curve)
+    The last steps shift it all instead. The data pin mean basal secretion, so the basal rate makes
+    up for any change in the noise's mean.
+    """
+    angle, keys, blocks = jnp.arctan(steps.noise), jax.random.split(key, 3), model.blocks
+    phases = jnp.arange(len(coordinates["f"]))[:, None]
+    own = (blocks.phase == phases)[..., None] * blocks.minutes
+    lengths = own.sum(axis=(1, 2))
+    spread = 2 / (1 - signals.MEMORY) / jnp.sqrt(lengths)
 
-    def stir(current: tuple[Array, Scalar], draws: tuple[Array, Scalar]) -> tuple[tuple, Scalar]:
-        proposed = weigh(jnp.cos(angle) * current[0] + jnp.sin(angle) * draws[0])
-        return accept(draws[1], proposed[1] - current[1], proposed, current)
+    def weigh(noise: Array, basal: Array) -> tuple[Array, Array, Scalar]:
+        moved = coordinates | {"f": basal}
+        parameters = model.parameters(moved)
+        curve = concentrations(parameters, blocks, Path(path.on, noise))
+        return noise, basal, model.log_prior(moved) + model.log_likelihood(parameters, curve)
 
-    draws = signals.draw_noise(keys[0], model.blocks, STIRS), jax.random.uniform(keys[1], (STIRS,))
-    (noise, _), rates = jax.lax.scan(stir, weigh(path.noise), draws)
-    size = jnp.minimum(adapt(steps.noise, rates.mean(), 0.35, tuned), 10)
-    return Path(path.on, noise), steps._replace(noise=size)
+    def move(current: tuple, noise: Array, log_ratio: Scalar, uniform: Scalar) -> tuple:
+        rise = jnp.sum(own * (noise - current[0]), axis=(1, 2)) / lengths
+        proposed = weigh(noise, current[1] - BASAL_SLOPE * rise)
+        return accept(uniform, log_ratio + proposed[2] - current[2], proposed, current)
+
+    def stir(current: tuple, draws: tuple[Array, Scalar, Array]) -> tuple[tuple, Scalar]:
+        fresh, uniform, shifts = draws
+        turned = jnp.cos(angle) * current[0] + jnp.sin(angle) * fresh
+        shifted = current[0] + fresh
+        log_ratio = signals.log_noise(shifted, blocks) - signals.log_noise(current[0], blocks)
+        return move(current, *choose(shifts, (shifted, log_ratio), (turned, 0.0)), uniform)
+
+    shifts = jnp.tensordot(spread * jax.random.normal(keys[0], (SHIFTS, len(own))), own * 1.0, 1)
+    fresh = jnp.concatenate([signals.draw_noise(keys[1], blocks, STIRS), shifts])
+    draws = fresh, jax.random.uniform(keys[2], (len(fresh),)), jnp.arange(len(fresh)) >= STIRS
+    (noise, basal, _), rates = jax.lax.scan(stir, weigh(path.noise, coordinates["f"]), draws)
+    size = jnp.minimum(adapt(steps.noise, rates[:STIRS].mean(), 0.35, tuned), 10)
+    return coordinates | {"f": basal}, Path(path.on, noise), steps._replace(noise=size)
 
 
 def _geometry(

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, PRNGKeyArray, Scalar
 
 from jaxhormone.models.generator.blocks import Blocks
@@ -40,15 +41,19 @@ class Switching(NamedTuple):
         return jnp.where(blocks.minutes[:, :1], entry, 0.5)
 
     def log_steps(self) -> Float[Array, "blocks 4"]:
-        """Of the four kinds of step, in the order of `count_steps`."""
+        """Of the four kinds of step, in the order of `kinds_of_step`."""
         stay, leave = jnp.log1p(-jnp.stack(self, 1)), jnp.log(jnp.stack(self, 1))
         return jnp.stack([stay[:, 1], leave[:, 1], leave[:, 0], stay[:, 0]], axis=1)
 
 
+def kinds_of_step(on: Array | np.ndarray) -> Float[Array, "... steps 4"]:
+    """One-hot: off to off, off to on, on to off, and on to on."""
+    return ((2 * on[..., :-1] + on[..., 1:])[..., None] == np.arange(4)) * np.float32(1)  # type: ignore[return-value]
+
+
 def count_steps(on: Bool[Array, "... width"], minutes: Array) -> Float[Array, "... 4"]:
-    """Within a block: off to off, off to on, on to off, and on to on."""
-    kinds = 2 * on[..., :-1] + on[..., 1:]
-    return jnp.sum((kinds[..., None] == jnp.arange(4)) & minutes[..., 1:, None], axis=-2) * 1.0
+    """Of each kind, within a block."""
+    return jnp.sum(kinds_of_step(on) * minutes[..., 1:, None], axis=-2)
 
 
 def log_bernoulli(outcome: Array, probability: Array) -> Array:
@@ -77,8 +82,8 @@ def _reach(width: int) -> Array:
 
 def drift(before: Array, shocks: Float[Array, "... width"]) -> Float[Array, "... width"]:
     """One block's basal noise, from its value in the minute before."""
-    lags = jnp.arange(shocks.shape[-1]) - jnp.arange(shocks.shape[-1])[:, None]
-    spread = jnp.where(lags >= 0, MEMORY ** jnp.abs(lags), 0)
+    lags = np.arange(shocks.shape[-1]) - np.arange(shocks.shape[-1])[:, None]
+    spread = np.triu(MEMORY ** np.abs(lags)).astype(shocks.dtype)
     return before[..., None] * _reach(shocks.shape[-1]) + shocks @ spread
 
 
@@ -88,8 +93,15 @@ def last(noise: Array, minutes: Array) -> Array:
     return jnp.sum(jnp.where(is_last, noise, 0), axis=-1)
 
 
-def _before(noise: Array, blocks: Blocks) -> Array:
-    return jnp.where(blocks.opens, 0, jnp.roll(last(noise, blocks.minutes), 1, axis=-1))
+def shocks_of(noise: Array, before: Array) -> Float[Array, "blocks width"]:
+    """The inverse of `drift`."""
+    return noise - MEMORY * jnp.column_stack([before, noise[:, :-1]])
+
+
+def log_noise(noise: Array, blocks: Blocks) -> Scalar:
+    """Its prior density, up to a constant."""
+    before = jnp.where(blocks.opens, 0, jnp.roll(last(noise, blocks.minutes), 1))
+    return -jnp.sum(blocks.minutes * shocks_of(noise, before) ** 2) / 2
 
 
 def draw_noise(key: PRNGKeyArray, blocks: Blocks, count: int) -> Float[Array, "count blocks width"]:
@@ -104,16 +116,6 @@ def draw_noise(key: PRNGKeyArray, blocks: Blocks, count: int) -> Float[Array, "c
 
     _, before = jax.lax.scan(carry, jnp.zeros(count), (blocks.opens, kept, own.T))
     return drift(before.T, shocks)
-
-
-def bridge(free: Array, target: Float[Array, "blocks width"], blocks: Blocks) -> Array:
-    """Draws from the prior, given that each block ends as in `target`, made of `free` ones."""
-    width = target.shape[-1]
-    free = free + (_before(target, blocks) - _before(free, blocks))[..., None] * _reach(width)
-    spread = drift(jnp.zeros(()), jnp.eye(width))
-    with_end = last(spread, blocks.minutes[:, None]) @ spread
-    pull = with_end / jnp.maximum(last(with_end, blocks.minutes), 1)[:, None]
-    return free + pull * last(target - free, blocks.minutes)[..., None]
 
 
 def draw_path(key: PRNGKeyArray, switching: Switching, blocks: Blocks) -> Path:

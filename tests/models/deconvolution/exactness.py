@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
-from scipy import special, stats
+from scipy import special
 
 from jaxhormone.core.assay import Samples
 from jaxhormone.core.locations import Window
@@ -22,8 +22,9 @@ from jaxhormone.models.deconvolution import chain, tuning
 from jaxhormone.models.deconvolution.model import Model, Priors
 from jaxhormone.samplers import umbrella
 from jaxhormone.samplers.metropolis import choose
+from tests.judging import invariance_scores, least_rank_p_value
 
-SAMPLES, SLOTS, LARGEST_Z = 16, 14, 4.2
+SAMPLES, SLOTS = 16, 14
 TIMES = np.array([0, 8, 20, 20, 31, 40, 52, 60, 70, 95, 100, 110, 120, 133, 140, 150.0])
 LIMIT = np.log(0.9)
 
@@ -142,23 +143,10 @@ def _batches(case, model, faults, sweeps, starts, sources, data):
     return jax.tree.map(lambda *x: np.concatenate(x), *runs)
 
 
-def worst(scores):
-    assert np.isfinite(list(scores.values())).all(), scores
-    return max(abs(z) for z in scores.values())
-
-
 def geweke_scores(case, model, faults, share=1):
     """Drawing data from the state and sweeping must leave the prior as it is."""
     seeds = np.arange(int(share * case.replicates))
-    start, end = _batches(case, model, faults, 10, seeds, seeds, 2)
-    scores = {}
-    for name, before in start.items():
-        for power in (1, 2):
-            change = (end[name] - before.mean()) ** power - (before - before.mean()) ** power
-            scores[name, power] = change.mean() / stats.sem(change)
-    # A parameter that never moved would pass the above.
-    assert all(np.corrcoef(start[name], end[name])[0, 1] < 0.9 for name in start)
-    return scores
+    return invariance_scores(*_batches(case, model, faults, 10, seeds, seeds, 2))
 
 
 def _prior_draws(case, seed, model):
@@ -187,18 +175,6 @@ def reference_scores(case, model, faults, sweeps=60, effective_draws=500):
         )
         scores[name] = (end[name].mean() - mean) / variance**0.5
     return scores
-
-
-def least_rank_p_value(truths, draws):
-    """That the truth's rank among its draws is uniform, corrected for the number of features."""
-    random, p_values = np.random.default_rng(0), []
-    for name, truth in truths.items():
-        own, truth = draws[name], np.asarray(truth)[:, None]
-        ranks = (own < truth).sum(axis=1) + random.integers((own == truth).sum(axis=1) + 1)
-        bins = min(5, own.shape[1] + 1)
-        counts = np.bincount(ranks * bins // (own.shape[1] + 1), minlength=bins)
-        p_values.append(stats.chisquare(counts).pvalue)
-    return min(p_values) * len(p_values)
 
 
 def calibration_p_value(case, model, faults, series, sweeps):

@@ -14,15 +14,14 @@ from jaxhormone.models.deconvolution.model import concentration
 from jaxhormone.samplers import transport
 from jaxhormone.samplers.metropolis import accept
 from jaxhormone.samplers.surrogate import Regression
+from tests.judging import LARGEST_Z, worst
 from tests.models.deconvolution import exactness
 from tests.models.deconvolution.exactness import (
-    LARGEST_Z,
     SLOTS,
     features,
     geweke_scores,
     reference_scores,
     small_model,
-    worst,
 )
 
 RENEWAL = Renewal(dist.LogNormal(np.log(70), 0.4), dist.Uniform(0.2, 0.8))

@@ -13,15 +13,14 @@ from jaxhormone.models.deconvolution.pair import chain, sweep
 from jaxhormone.models.deconvolution.pair.link import NoOrphans, OneToOne, Optional
 from jaxhormone.models.deconvolution.pair.model import PairModel
 from jaxhormone.samplers import birth_death
+from tests.judging import LARGEST_Z, worst
 from tests.models.deconvolution import exactness
 from tests.models.deconvolution.exactness import (
-    LARGEST_Z,
     SAMPLES,
     calibration_p_value,
     geweke_scores,
     reference_scores,
     small_model,
-    worst,
 )
 
 FAULTS = ("echo", "toggle", "delay")

@@ -1,0 +1,82 @@
+"""The pulse generator, and a comparison of two fits' pulses."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
+from typing import Any
+
+from jaxhormone.api import output
+from jaxhormone.api.output import PathLike
+from jaxhormone.data import read
+from jaxhormone.engine.protocol import Progress, Settings
+from jaxhormone.models.deconvolution.presets import PRESETS
+from jaxhormone.models.generator import fit as model
+from jaxhormone.models.generator.priors import Choices
+from jaxhormone.results import agreement, folder
+from jaxhormone.results.fit import Fit
+
+
+def generator(
+    data: read.Data,
+    out: PathLike | None = None,
+    *,
+    after: read.Data | None = None,
+    intervention_at: float | None = None,
+    group: str | None = None,
+    cv: float | None = None,
+    two_phase: bool = False,
+    threshold: float = Choices.threshold,
+    priors: str = "default",
+    prior: Mapping[str, Any] | None = None,
+    sampler: str = "default",
+    calling: str = "default",
+    hormone: str | None = None,
+    column: str | None = None,
+    time_unit: str | None = None,
+    time_column: str | None = None,
+    subject_column: str | None = None,
+    decimal: str | None = None,
+    detection_limit: float | None = None,
+    seed: int = Settings.seed,
+    chains: int = Settings.chains,
+    draws: int | None = None,
+    max_sweeps: int = Settings.max_sweeps,
+    cores: int | None = None,
+    overwrite: bool = False,
+    progress: Callable[[Progress], None] | None = None,
+) -> Fit:
+    """Fit the pulse generator to each subject's LH, and write the fit to `out`.
+
+    `data` and `after` are as in `deconvolve`. `prior` maps a parameter to the ends of its 95%
+    range, or to a NumPyro distribution. The rest are the options of `jaxhormone generator`.
+    """
+    start = time.perf_counter()
+    settings = Settings(seed, chains, draws, max_sweeps, cores)
+    choices = Choices(priors, prior, cv, two_phase, sampler, calling, threshold)
+    hormone = hormone or (None if column else "lh")
+    options = read.Options(
+        hormone, column, time_unit, time_column, subject_column, decimal, detection_limit, group
+    )
+    output.check(out, overwrite)
+    series, inputs = read.read(data, options, tuple(PRESETS))
+    later, more = (None, []) if after is None else read.read(after, options, tuple(PRESETS))
+    fit = model.fit(model.studies(series, later, intervention_at), settings, choices, progress)
+    fit.run["settings"] |= asdict(options)
+    fit.run["inputs"] = inputs + more
+    return output.deliver(fit, out, overwrite, start)
+
+
+def compare(
+    first: Fit | PathLike,
+    second: Fit | PathLike,
+    out: PathLike | None = None,
+    *,
+    tolerance: float = agreement.TOLERANCE,
+    overwrite: bool = False,
+) -> agreement.Agreement:
+    """Which pulses two fits of the same data both called, within `tolerance` minutes."""
+    one, other = (x if isinstance(x, Fit) else folder.load(x) for x in (first, second))
+    result = agreement.compare(one, other, tolerance)
+    if out is not None:
+        output.write_tables({"": result.pulses}, out, overwrite)
+    return result

@@ -1,0 +1,206 @@
+"""The rows of a NONMEM-style table, as checked numbers. An unsupported event is refused by name."""
+
+import re
+from dataclasses import dataclass
+from typing import NoReturn
+
+import numpy as np
+import pandas as pd
+
+from jaxhormone.data import cells, header, times
+from jaxhormone.data.grid import Grid
+from jaxhormone.errors import InputError
+
+NUMBERS = ("time", "amt", "rate", "dur", "evid", "mdv", "dv", "cens", "addl", "ii", "ss", "lloq")
+LABELS = ("id", "occ", "study", "cmt", "dvid", "clock", "limit", "c")
+SYNONYMS = {"subject": "id", "blq": "cens", "bloq": "cens", "ytype": "dvid", "tinf": "dur"}
+UNSUPPORTED = {"date": "DATE", "dat1": "DAT1", "dat2": "DAT2", "dat3": "DAT3"}
+DOSES, RESETS = (1, 4), (3, 4)
+_RESPONSE = re.compile(r"cort.*|resp.*|pd|effect|r")
+
+
+@dataclass(frozen=True)
+class Options:
+    """How to read a table, where it does not say."""
+
+    time_unit: str | None = None
+    decimal: str | None = None
+    route: str | None = None
+    clock: str | float | None = None
+    pk_only: bool = False
+
+    def __post_init__(self) -> None:
+        if self.time_unit is not None and self.time_unit.lower() not in times.UNITS:
+            raise InputError(f"--time-unit is {self.time_unit!r}. Give s, min, h or d.")
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"--decimal is {self.decimal!r}. Give . or ,")
+        if self.route not in (None, "iv", "depot"):
+            raise InputError(f"--route is {self.route!r}. Give iv or depot.")
+        if self.clock is not None:
+            times.hour_of_day(self.clock, "--clock")
+
+
+def refuse(place: str, rows: pd.Series, reason: str) -> None:
+    """At the first of the marked rows, if there is one."""
+    if rows.any():
+        _fail(place, rows.idxmax(), reason)
+
+
+def _fail(place: str, line: object, reason: str) -> NoReturn:
+    raise InputError(f"{place}, line {line}: {reason}")
+
+
+def _texts(grid: Grid) -> tuple[pd.DataFrame, str]:
+    """The known columns, and the unit in the time's header."""
+    for index, row in enumerate(grid.rows):
+        columns = [header.column(i, cell.lstrip("#@")) for i, cell in enumerate(row.cells)]
+        keys = [x.key for x in columns]
+        keys = [SYNONYMS[x] if SYNONYMS.get(x, x) not in keys else x for x in keys]
+        if {"id", "time"} <= set(keys):
+            rows = [x for x in grid.rows[index + 1 :] if x.cells != row.cells]
+            break
+    else:
+        raise InputError(f"{grid.name} has no header with ID and TIME. Add one, with AMT and DV.")
+    for name in ("amt", "dv"):
+        if name not in keys:
+            raise InputError(f"{grid.name} has no column {name.upper()}. Add it, or rename one.")
+    for key in keys:
+        if key in UNSUPPORTED:
+            _fail(grid.name, row.line, f"{key.upper()} is not supported. Give TIME in hours.")
+        if key in (*NUMBERS, *LABELS) and keys.count(key) > 1:
+            _fail(grid.name, row.line, f"there are two columns {key.upper()}. Delete one.")
+    for line, own in rows:
+        if any(own[len(keys) :]) or (grid.separator == " " and len(own) < len(keys)):
+            _fail(grid.name, line, "its cells do not match the header. Write . for a missing one.")
+    body = [(x.cells + [""] * len(keys))[: len(keys)] for x in rows]
+    table = pd.DataFrame(body, [x.line for x in rows], keys, dtype=object)
+    table = table.loc[:, table.columns.isin((*NUMBERS, *LABELS))]
+    table = table.reindex(columns=[*NUMBERS, *LABELS], fill_value="").astype(object)
+    # NONMEM's custom for a row that is commented out.
+    return table[table["c"].str.upper() != "C"], columns[keys.index("time")].unit.lower()
+
+
+def _numbers(texts: pd.DataFrame, decimal: str, place: str) -> pd.DataFrame:
+    table = texts[list(LABELS)].map(lambda x: "" if cells.is_missing(x) else x)
+    table["id"] = texts["id"].replace(".", "")
+    for name in NUMBERS:
+        parsed = {}
+        for line, text in texts[name].drop_duplicates().items():
+            value = cells.parse(text, decimal)
+            if value is None or np.isinf(value.number) or (value.censored and name != "dv"):
+                _fail(
+                    place, line, f"{name.upper()} is {text[:40]!r}. Give a number, or . for none."
+                )
+            parsed[text] = value
+        table[name] = np.array([parsed[text].number for text in texts[name]], float)
+        if name == "dv":
+            below = np.array([parsed[text].censored for text in texts[name]], bool)
+    optional = ["amt", "rate", "dur", "mdv", "cens", "addl", "ii", "ss"]
+    table[optional] = table[optional].fillna(0)
+    table["cens"] = table["cens"].mask(below, 1)
+    table["evid"] = table["evid"].fillna((table["amt"] != 0) * 1.0)
+    return table
+
+
+def _check(table: pd.DataFrame, place: str) -> None:
+    evid, is_dose = table["evid"], table["evid"].isin(DOSES)
+    amt, rate, dur, addl, ii = (table[name] for name in ("amt", "rate", "dur", "addl", "ii"))
+    unknown = ~evid.isin((0, 2, *DOSES, *RESETS))
+    rules = (
+        (table["id"] == "", "ID is empty. Fill it in."),
+        (table["time"].isna(), "TIME is empty. Fill it in."),
+        (unknown, f"EVID {evid[unknown].head(1).sum():g} is not supported. Use 0 to 4."),
+        (
+            table["ss"] != 0,
+            "steady-state dosing (SS) is not supported. List doses with ADDL and II.",
+        ),
+        (rate == -1, "a modelled rate (RATE −1) is not supported. Give the rate."),
+        ((rate == -2) & (dur <= 0), "a modelled duration (RATE −2) is not supported. Give DUR."),
+        ((amt < 0) | (dur < 0) | ((rate < 0) & (rate != -2)), "AMT, RATE or DUR is negative."),
+        (~is_dose & (amt > 0), "it has an AMT but its EVID is no dose's. Set EVID to 1."),
+        (is_dose & (amt == 0) & (rate > 0), "an infusion without AMT is not supported. Give AMT."),
+        (
+            is_dose & (rate > 0) & (dur > 0) & ~np.isclose(rate * dur, amt, rtol=0.01),
+            "RATE times DUR is not AMT. Give one of the two.",
+        ),
+        ((addl < 0) | (addl % 1 > 0) | (addl > 10_000), "give ADDL from 0 to 10,000."),
+        (is_dose & (addl > 0) & (ii <= 0), "ADDL needs the interval II. Give it."),
+        (table["cens"] == -1, "censoring above a limit (CENS −1) is not supported. Set MDV to 1."),
+        (~table["cens"].isin((0, 1)) | ~table["mdv"].isin((0, 1)), "give CENS and MDV as 0 or 1."),
+        (
+            (table["cens"] == 1) & ~table["limit"].str.fullmatch(r"0?([.,]0*)?"),
+            "interval censoring (LIMIT) is not supported. Delete that column.",
+        ),
+        (
+            table["cmt"].str.startswith("-"),
+            "turning a compartment off (a negative CMT) is not supported. Use EVID 3.",
+        ),
+    )
+    for rows, reason in rules:
+        refuse(place, rows, reason)
+
+
+def _codes(labels: pd.Series) -> pd.Series:
+    """Compartments and kinds of sample, however they are spelled. 0 is none."""
+    return labels.str.lower().str.replace(r"[.,]0*$", "", regex=True).replace("0", "")
+
+
+def _responses(table: pd.DataFrame, place: str) -> pd.Series:
+    """Of two kinds of sample, the higher number or the one named so."""
+    samples = table[table["is_sample"]]
+    column = "dvid" if _codes(samples["dvid"]).any() else "cmt"
+    codes = _codes(samples[column])
+    kinds = sorted(codes.unique(), key=lambda x: (bool(_RESPONSE.fullmatch(x)), len(x), x))
+    named = [kind for kind in kinds if _RESPONSE.fullmatch(kind)]
+    if len(kinds) > 2 or (len(kinds) == 2 and len(named) != 1 and not all(map(str.isdigit, kinds))):
+        raise InputError(
+            f"{place} has samples with {column.upper()} {', '.join(x or '.' for x in kinds[:5])}. "
+            "Give DVID 1 to the drug's and 2 to the response's, and MDV 1 to any others."
+        )
+    response = named or kinds[1:] or (["2"] if column == "dvid" else [])
+    return codes.isin(response).reindex(table.index, fill_value=False)
+
+
+def _depots(table: pd.DataFrame, route: str | None, place: str) -> pd.Series:
+    """A compartment is central if it is infused or sampled. One other may be a depot."""
+    codes, is_dose = _codes(table["cmt"]), table["evid"].isin(DOSES) & (table["amt"] > 0)
+    is_infusion = is_dose & (table["dur"] > 0)
+    dosed = sorted(codes[is_dose].unique())
+    central = {"central", *codes[is_infusion], *codes[table["is_sample"] & ~table["is_response"]]}
+    if len(dosed) == 2 and all(map(str.isdigit, dosed)) and not central & set(dosed):
+        central.add(dosed[1])
+    if central <= {"central", ""} and "depot" not in dosed:
+        central |= set(dosed)
+    is_depot = is_dose & ~codes.isin([*central, ""])
+    if route:
+        is_depot = is_dose & (route == "depot")
+    elif codes[is_depot].nunique() > 1 or codes[is_dose & ~is_depot].nunique() > 1:
+        raise InputError(
+            f"{place} has doses into CMT {', '.join(dosed)}. Only the central compartment and one "
+            "depot are supported: give central doses the CMT of the drug's samples, or use --route."
+        )
+    into_response = is_depot & codes.isin(codes[table["is_response"]]) & (route is None)
+    refuse(place, into_response, "a dose into the response's CMT is not supported. Correct CMT.")
+    refuse(place, is_depot & is_infusion, "an infusion into a depot is not supported.")
+    return is_depot
+
+
+def read(grid: Grid, options: Options) -> pd.DataFrame:
+    """By line, in hours, with `is_sample`, `is_response` and `is_depot`."""
+    place, (texts, unit) = grid.name, _texts(grid)
+    decimal = options.decimal or cells.decimal_mark(
+        pd.unique(texts[list(NUMBERS)].to_numpy().ravel()), grid.separator, place
+    )
+    table = _numbers(texts, decimal, place)
+    _check(table, place)
+    units = {times.UNITS.get(x.lower()) for x in (unit, options.time_unit) if x} or {60.0}
+    if None in units or len(units) > 1:
+        raise InputError(f"{place} has TIME in {unit!r}. Make it and --time-unit s, min, h or d.")
+    table["dur"] = table["dur"].mask(table["rate"] > 0, table["amt"] / table["rate"])
+    table[["time", "dur", "ii"]] *= (units.pop() or 0) / 60
+    is_measured = (table["mdv"] == 0) & table["dv"].notna()
+    # A row below the limit is often marked as missing too, but is a measurement.
+    table["is_sample"] = (table["evid"] == 0) & (is_measured | (table["cens"] == 1))
+    table["is_response"] = _responses(table, place)
+    table["is_depot"] = _depots(table, options.route, place)
+    return table

@@ -1,0 +1,125 @@
+"""From NONMEM-style tables to studies."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from jaxhormone.core.dosing import Dose, rounded
+from jaxhormone.data import events, times
+from jaxhormone.data.events import DOSES, RESETS, Options, refuse
+from jaxhormone.data.read import Source, to_grid
+from jaxhormone.data.study import Course, Measurements, Study
+from jaxhormone.errors import InputError
+
+Data = Source | Sequence[Source]
+
+
+def _censor(table: pd.DataFrame, place: str) -> pd.DataFrame:
+    """A censored sample gets its limit. A drug's zero is censored, since its error is a ratio."""
+    table = table.copy()
+    for is_response, rows in table[table["is_sample"]].groupby("is_response"):
+        values, is_drug = rows["dv"], not is_response
+        is_below = (rows["cens"] == 1) | (values < rows["lloq"]) | (is_drug & (values == 0))
+        refuse(place, is_drug & ~is_below & (values < 0), "DV is negative. Set MDV or CENS to 1.")
+        stated = rows["lloq"].where(rows["lloq"] > 0, values.where(values > 0))
+        limits = stated[is_below].fillna(stated[is_below].min()).fillna(stated.min())
+        refuse(place, limits.isna(), "this sample's limit is unknown. Give it as DV, with CENS 1.")
+        table.loc[limits.index, "dv"], table.loc[limits.index, "cens"] = limits, 1
+    return table
+
+
+def _periods(rows: pd.DataFrame, place: str) -> Iterator[pd.DataFrame]:
+    """An individual starts afresh at a reset, and where time starts again with a new occasion."""
+    periods: list[pd.DataFrame] = []
+    for _, occasion in rows.groupby(rows["occ"].replace("", np.nan).ffill().fillna(""), sort=False):
+        for _, own in occasion.groupby(occasion["evid"].isin(RESETS).cumsum()):
+            # Rows in another order are fine, unless they hold the same sample twice.
+            again = own[own["is_sample"]].duplicated(["time", "is_response"])
+            latest = own[own["is_sample"]].groupby("is_response")["time"].cummax()
+            refuse(
+                place,
+                again & (own["time"][latest.index] < latest),
+                "TIME starts again. Give each occasion its own OCC, or start it with EVID 4.",
+            )
+            is_reset = own["evid"].iloc[0] in RESETS
+            if periods and not is_reset and own["time"].min() >= periods[-1]["time"].max():
+                periods[-1] = pd.concat([periods[-1], own])
+            else:
+                periods.append(own)
+    return (own.sort_values("time", kind="stable") for own in periods)
+
+
+def _course(name: str, rows: pd.DataFrame, place: str) -> tuple[Course, int]:
+    """Also counts the drug samples before any dose, which can say nothing of the parameters."""
+    given = rows[rows["evid"].isin(DOSES) & (rows["amt"] > 0)]
+    doses = [
+        Dose(x["time"] + repeat * x["ii"], x["amt"], x["dur"], x["is_depot"])
+        for x in given.to_dict("records")
+        for repeat in range(int(x["addl"]) + 1)
+    ]
+    # A sample at the time of a bolus follows it only if its row does.
+    is_bolus = rows.index.isin(given.index) & (rows["dur"] == 0) & ~rows["is_depot"]
+    rows = rows.assign(bolus=(rows["amt"] * is_bolus).groupby(rounded(rows["time"])).cumsum())
+    samples, first = rows[rows["is_sample"]], given["time"].min() if doses else np.inf
+    drug = samples[~samples["is_response"]]
+    is_early = (drug["time"] <= first) & ((drug["bolus"] == 0) | (drug["cens"] == 1))
+    refuse(
+        place,
+        is_early & (drug["cens"] == 0),
+        "it has drug before any dose. Put the dose's row first, or set MDV to 1.",
+    )
+
+    def measurements(own: pd.DataFrame) -> Measurements:
+        time, value, censored, bolus = own[["time", "dv", "cens", "bolus"]].to_numpy(float).T
+        return Measurements(time, value, censored > 0, bolus)
+
+    kinds = drug[~is_early], samples[samples["is_response"]]
+    return Course(name, doses, *map(measurements, kinds)), int(is_early.sum())
+
+
+def _study(name: str, table: pd.DataFrame, options: Options, place: str) -> Study:
+    if options.pk_only:
+        table = table.assign(is_sample=table["is_sample"] & ~table["is_response"])
+    refuse(place, table["id"] == "population", "the ID population is reserved. Rename it.")
+    clock = None if options.clock is None else times.hour_of_day(options.clock, "--clock")
+    has_clocks, courses, unfitted = table["clock"].any(), [], 0
+    for individual, rows in _censor(table, place).groupby("id", sort=False):
+        for own in _periods(rows, place):
+            if has_clocks:
+                where = f"{place}, line {own.index[0]}: CLOCK"
+                hours = {times.hour_of_day(x, where) for x in own["clock"].unique() if x}
+                if len(hours) != 1:
+                    raise InputError(f"{where} is the time of day at TIME 0. Give one an occasion.")
+                hour = hours.pop()
+                clock = hour if clock is None else clock
+                own = own.assign(time=own["time"] + hour - clock)
+            course, early = _course(str(individual), own, place)
+            unfitted += early
+            if len(course.drug.times) + len(course.response.times):
+                courses.append(course)
+    return Study(name, courses, clock, unfitted)
+
+
+def read(data: Data, options: Options) -> tuple[list[Study], list[dict[str, str]]]:
+    """Each table is a study, unless a column STUDY divides it. Also gives their checksums."""
+    studies, inputs = [], []
+    sources = data if isinstance(data, list | tuple) else [data]
+    for number, source in enumerate(sources, 1):
+        grid = to_grid(source)  # type: ignore[arg-type]
+        table = events.read(grid, options)
+        stem = str(number) if isinstance(source, pd.DataFrame) else grid.stem
+        if table["study"].any():
+            refuse(grid.name, table["study"] == "", "STUDY is empty. Fill it in.")
+        for label, rows in table.groupby("study", sort=False):
+            name = f"{stem}/{label}" if label and len(sources) > 1 else str(label or stem)
+            studies.append(_study(name, rows, options, grid.name))
+        inputs.append({"name": Path(grid.name).name, "sha256": grid.checksum})
+    if not studies:
+        raise InputError("There are no rows to fit. Give a table with doses and samples.")
+    name, count = Counter(study.name for study in studies).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"Study {name} is there {count} times. Give each file its own name.")
+    return studies, inputs

@@ -1,0 +1,116 @@
+"""The pulse generator's report and its panels."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from jaxhormone.report import figures, tables
+from jaxhormone.report.figures import BLUE, GREY, INK, ORANGE, group
+from jaxhormone.report.html import each_subject, png
+from jaxhormone.results.fit import Fit
+
+COLUMNS = ("pulse_count", "k", "half_life", "f", "tau_on", "tau_off")
+
+
+def plot_generator(fit: Fit, subject: str, axes: Axes) -> Axes:
+    """The probability that the generator is on, minute by minute."""
+    curves = group(fit, "curves", subject)
+    axes.fill_between(curves["time"], curves["on_probability"], color=ORANGE, alpha=0.6, lw=0)
+    axes.set(ylim=(0, 1.05), yticks=[0, 0.5, 1], ylabel="P(on)")
+    return axes
+
+
+def plot_basal(fit: Fit, subject: str, axes: Axes) -> Axes:
+    figures.band(axes, group(fit, "curves", subject), "basal", GREY)
+    axes.set(ylim=(0, 1), yticks=[0, 1], ylabel="Basal\nsignal")
+    return axes
+
+
+def plot_k_against_f(fit: Fit, axes: Axes) -> Axes:
+    """Each converged subject's mean and 95% interval, coloured by group."""
+    subjects = fit.subjects.query("status == 'converged'")
+    f, k = (fit.summary[fit.summary["quantity"] == x].set_index("subject") for x in "fk")
+    points = []
+    for index, (_, own) in enumerate(groups := subjects.groupby("group", sort=False)):
+        x, y, colour = f.loc[own.index], k.loc[own.index], f"C{index}"
+        axes.hlines(y["mean"], x["lower"], x["upper"], color=colour, alpha=0.3, lw=1)
+        axes.vlines(x["mean"], y["lower"], y["upper"], color=colour, alpha=0.3, lw=1)
+        points += axes.plot(x["mean"], y["mean"], "osD^v"[index % 5], color=colour, ms=5)
+    if subjects["group"].any():
+        figures.legend(axes, points, [str(name) for name, _ in groups])
+    axes.set(xlim=(0, 1), yscale="log", xlabel=tables.LABELS["f"])
+    axes.set_ylabel(f"{tables.LABELS['k']} ({k['unit'].iloc[0]})", parse_math=False)
+    return axes
+
+
+def _record(fit: Fit, index: int) -> Fit:
+    """One subject's fit, cut down to one of its two records."""
+    tree = fit.posterior.copy()
+    for name, source in (("curves",) * 2, ("observed_data",) * 2, ("checks", "observed_data")):
+        record = fit.posterior[source]["record"][0]
+        tree[name] = tree[name].to_dataset().isel({record.dims[0]: record.values == index})
+    pulses = fit.pulses[fit.pulses["phase"] == ("before", "after")[index]]
+    return Fit(fit.summary, pulses, tree, fit.run)
+
+
+def subject_figure(fit: Fit, subject: str, ending: str = "") -> Figure:
+    """`ending` is "_after" for the parameters after an intervention."""
+    figure, courses, checks = figures.layout([3, 1.2, 1.2, 0.9, 0.9], 3)
+    panels = (
+        figures.plot_concentration,
+        plot_generator,
+        figures.plot_pulse_probability,
+        plot_basal,
+        figures.plot_residuals,
+    )
+    for plot, axes in zip(panels, courses, strict=True):
+        plot(fit, subject, axes)
+        if (cut := fit.run["settings"]["intervention_at"]) is not None:
+            axes.axvline(cut, color=INK, linestyle="--", linewidth=0.8)
+    draws = group(fit, "posterior", subject)
+    checks[0].plot(*(draws[x + ending].ravel() for x in "fk"), "o", ms=1, color=BLUE, alpha=0.3)
+    checks[0].set(xlabel="f", ylabel="k")
+    figures.plot_trace(fit, subject, checks[1], "f" + ending)
+    checks[1].set_ylabel("f")
+    figures.plot_trace(fit, subject, checks[2])
+    figures.share_time(fit, subject, courses)
+    return figure
+
+
+def _cautions(fit: Fit, name: str) -> list[str]:
+    checks, cautions = group(fit, "checks", name), []
+    strays = group(fit, "observed_data", name)["time"][checks["stray_probability"] > 0.5]
+    if strays.size:
+        times = ", ".join(f"{time:g}" for time in strays)
+        cautions.append(f"Probably stray, and so given little weight: the samples at {times} min.")
+    if np.sum((np.abs(checks["residual"]) > 4) & ~(checks["stray_probability"] > 0.5)):
+        cautions.append("A sample lies more than 4 SD from the curve. Check it, and the CV.")
+    empty = np.mean(group(fit, "posterior", name)["pulse_count"] == 0)
+    if empty > 0.05:
+        cautions.append(
+            f"The probability of no pulses is {empty:.0%}, so k, f and the mean times on and off "
+            "lean on the prior."
+        )
+    return cautions
+
+
+def _subject(fit: Fit, name: str) -> dict[str, Any]:
+    shown = {"name": name, **fit.run["subjects"][name], "estimates": tables.estimates(fit)[name]}
+    if shown["status"] == "failed":
+        return shown | {"cautions": []}
+    is_split = fit.run["settings"]["two_records"]
+    parts = {"": _record(fit, 0), "_after": _record(fit, 1)} if is_split else {"": fit}
+    drawn = [png(subject_figure(part, name, ending)) for ending, part in parts.items()]
+    pulses = fit.pulses.to_dict("records")
+    return shown | {"figures": drawn, "pulses": pulses, "cautions": _cautions(fit, name)}
+
+
+def content(fit: Fit) -> tuple[str, dict[str, Any]]:
+    shown: dict[str, Any] = {name: table.to_dict("records") for name, table in fit.tables.items()}
+    if len(fit.run["subjects"]) - len(fit.problems) > 1:
+        figure, (axes,) = figures.grid(1, 1, (7, 4.5))
+        plot_k_against_f(fit, axes)
+        shown["overview"] = png(figure)
+    return "generator", shown | {"subjects": each_subject(fit, _subject), "headline": COLUMNS}

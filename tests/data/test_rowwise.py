@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+
+from jaxhormone import InputError
+from jaxhormone.data.read import Options, read
+
+TIMES, VALUES = "0,10,20,30,40,50,60", "4.5,3,,9,7.5,6,5"
+
+
+def read_text(tmp_path, text, **options):
+    (tmp_path / "study.csv").write_text(text)
+    return read(tmp_path / "study.csv", Options(**options), ("lh",)).series
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        (f"a,{TIMES}\na,{VALUES}\n7,{TIMES}\n7,{VALUES}\n", ["a", "7"]),
+        (f"{TIMES}\n{VALUES}\n\n{TIMES}\n{VALUES}\n", ["1", "2"]),
+        (f"Study 4\n{TIMES}\n{VALUES}\n", ["study"]),
+        (f"a,{TIMES}\na,{VALUES}\n".replace(",", ";").replace(".", ","), ["a"]),
+    ],
+)
+def test_rows_of_times_and_values_with_or_without_names(tmp_path, text, names):
+    cohort = read_text(tmp_path, text)
+    assert [series.subject for series in cohort] == names
+    for series in cohort:
+        np.testing.assert_array_equal(series.times, [0, 10, 30, 40, 50, 60])
+        np.testing.assert_array_equal(series.values, [4.5, 3, 9, 7.5, 6, 5])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (f"a,{TIMES}\na,{VALUES}\nb,{TIMES}\n", "line 3: this row of times"),
+        (f"a,{TIMES}\na,{VALUES},8\n", "line 2 has 8 values for 7 times"),
+        (f"a,{TIMES}\nb,{VALUES}\n", "one name"),
+    ],
+)
+def test_broken_pairs_of_rows_are_named(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        read_text(tmp_path, text)
+
+
+def test_a_group_is_given_once_in_any_case_and_never_twice(tmp_path):
+    def table(*labels):
+        rows = (f"{s},{x},{10 * t},2.5" for s in "ab" for t, x in enumerate(labels))
+        return "\n".join(["id,arm,time,lh", *rows])
+
+    assert [x.group for x in read_text(tmp_path, table("HA", "", "ha"), group="arm")] == ["HA"] * 2
+    with pytest.raises(InputError, match="subject a has 2 values of arm"):
+        read_text(tmp_path, table("HA", "PCOS"), group="arm")
