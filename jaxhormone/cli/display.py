@@ -17,6 +17,7 @@ MOST_ROWS = 20
 SHOWN = {
     "deconvolution": ("pulse_count", "half_life", "baseline"),
     "generator": ("pulse_count", "k", "f", "half_life"),
+    "dst": ("sensitivity", "specificity", "ppv", "npv"),
 }
 
 
@@ -45,7 +46,7 @@ def progress() -> Iterator[Callable[[Progress], None]]:
             tenth = 10 * state.finished // max(state.total, 1)
             if not console.is_terminal and state.finished and tenth not in logged:
                 logged.add(tenth)
-                console.print(f"{state.finished} of {state.total} subjects done")
+                console.print(f"{state.finished} of {state.total} {state.noun} done")
 
         yield update
 
@@ -58,7 +59,7 @@ def _columns(fit: Fit) -> dict[str, dict[str, str]]:
 
     if not fit.is_paired:
         return {
-            tables.LABELS[quantity]: column(fit, quantity) for quantity in SHOWN[fit.run["model"]]
+            tables.label(quantity): column(fit, quantity) for quantity in SHOWN[fit.run["model"]]
         }
     names = [fit.run["settings"][role] for role in ("driver", "response")]
     return {
@@ -71,15 +72,30 @@ def _columns(fit: Fit) -> dict[str, dict[str, str]]:
     }
 
 
+def _subjects(fit: Fit) -> Table:
+    columns, noun = _columns(fit), "Protocol" if fit.run["model"] == "dst" else "Subject"
+    table = Table(noun, *columns, box=box.SIMPLE_HEAD)
+    for name in fit.run["subjects"]:
+        marked = f"{name} (!)" if name in fit.problems else name
+        table.add_row(marked, *(cells[name] for cells in columns.values()))
+    return table
+
+
+def _population(fit: Fit) -> Table:
+    table = Table("Typical value", "Mean (95% interval)", "Unit", box=box.SIMPLE_HEAD)
+    for quantity, estimate in tables.estimates(fit)["population"].items():
+        if not quantity.startswith(("tau_", "corr_")):
+            table.add_row(tables.label(quantity), str(estimate), estimate.unit)
+    return table
+
+
 def show(fit: Fit, out: Path) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
-    if len(fit.run["subjects"]) <= MOST_ROWS:
-        columns = _columns(fit)
-        table = Table("Subject", *columns, box=box.SIMPLE_HEAD)
-        for name in fit.run["subjects"]:
-            marked = f"{name} (!)" if name in fit.problems else name
-            table.add_row(marked, *(cells[name] for cells in columns.values()))
-        console.print(table)
+    if len(studies := fit.run.get("studies", {})) == 1:
+        console.print(_population(fit))
+        console.print(f"Routes of the doses: {', '.join(next(iter(studies.values()))['routes'])}")
+    elif not studies and len(fit.run["subjects"]) <= MOST_ROWS:
+        console.print(_subjects(fit))
     console.print(repr(fit), soft_wrap=True)
     console.print(
         f"Report: {out / 'report.html'} ({fit.run['seconds']['total']:.0f} s)", soft_wrap=True

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 import jaxhormone
+from jaxhormone.cli import pkpd
 from jaxhormone.cli.options import (
     Chains,
     Column,
@@ -28,6 +29,7 @@ from jaxhormone.cli.options import (
 )
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.add_typer(pkpd.app, name="pkpd")
 
 
 def _version(asked: bool) -> None:
@@ -170,7 +172,7 @@ def compare(
 
 @app.command()
 def simulate(
-    model: Annotated[str, typer.Argument(help="deconvolution or generator.")],
+    model: Annotated[str, typer.Argument(help="deconvolution, generator, pkpd or growth.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The CSV file to write.")],
     scenario: Annotated[str, typer.Option(help="Each model has paper, and others.")] = "paper",
     subjects: Annotated[int | None, typer.Option(help="How many.")] = None,

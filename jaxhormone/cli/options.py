@@ -43,6 +43,12 @@ def fit(name: str, out: Path, **arguments: Any) -> None:
     jaxhormone.configure_jax()
     with one_message(), display.progress() as progress:
         result = getattr(jaxhormone, name)(out=out, progress=progress, **arguments)
+    finish(result, out)
+
+
+def finish(result: "jaxhormone.Fit", out: Path) -> None:
+    from jaxhormone.cli import display
+
     display.show(result, out)
     raise typer.Exit(0 if result.converged else 3)
 

@@ -29,7 +29,7 @@ class Course(NamedTuple):
 
     @property
     def total_dose(self) -> float:
-        return sum(dose.amount for dose in self.doses)
+        return float(sum(dose.amount for dose in self.doses))
 
 
 class Study(NamedTuple):

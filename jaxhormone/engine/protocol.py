@@ -24,7 +24,8 @@ class Sampler(NamedTuple):
       runs between the windows of `warmup`, whose lengths are in sweeps, and before a slow subject
       warms up again.
 
-    Series are padded to 1, 2, 3, 4, 6, 8, ... times `padding`.
+    Series are padded to 1, 2, 3, 4, 6, 8, ... times `padding`. `review` is a number of sweeps and
+    an ESS: chains below that ESS after so many, or 4, 16, ... times as many, start again.
     """
 
     init: Callable[[PRNGKeyArray, PyTree, int], PyTree]
@@ -33,6 +34,7 @@ class Sampler(NamedTuple):
     retune: Callable[[PyTree, list, PyTree], list] = lambda data, chains, draws: chains
     warmup: tuple[int, ...] = (150,)
     padding: int = 64
+    review: tuple[int, float] = (1900, 120)
 
 
 class Job(NamedTuple):

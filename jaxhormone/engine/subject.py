@@ -21,8 +21,6 @@ CHUNK = 50
 """Draws per compiled call."""
 SETTLING_SWEEPS = 100
 """A chain may fill its capacity on its way in. After these sweeps, that makes it grow."""
-FIRST_REVIEW, STUCK_ESS = 1900, 120
-"""Chains that are stuck after this many sweeps, or 4, 16, ... times as many, warm up again."""
 RESTARTS = 3
 """After an objection to the draws."""
 KEPT_DRAWS = 500
@@ -177,7 +175,7 @@ def run_subject(
     for window in sampler.warmup[:-1]:
         chains.retune(_join(chains.warm_up(window), axis=1))
     chains.warm_up(sampler.warmup[-1])
-    wanted, thin, next_review = settings.draws or KEPT_DRAWS, 1, FIRST_REVIEW
+    wanted, thin, (next_review, stuck_ess) = settings.draws or KEPT_DRAWS, 1, sampler.review
     history = _take(chains.sample(wanted), slice(wanted))
     restarts = 0
     while True:
@@ -198,9 +196,9 @@ def run_subject(
             break
         if chains.sweeps >= next_review:
             next_review *= 4
-            if not ess >= STUCK_ESS and allowed > 2 * chains.sweeps:
+            if not ess >= stuck_ess and allowed > 2 * chains.sweeps:
                 chains.retune(history)
-                chains.warm_up(chains.sweeps // 4)
+                chains.warm_up(chains.sweeps // 4 if sampler.warmup[-1] else 0)
                 history = chains.sample(wanted, thin)
                 continue
         if length >= 2.5 * wanted:

@@ -45,6 +45,8 @@ def render(path: str | os.PathLike, template: str, **content: Any) -> None:
     )
     environment.filters["number"] = tables.number
     environment.filters["hormone"] = tables.hormone_label
-    environment.globals["labels"] = tables.LABELS
+    environment.filters["clock"] = tables.clock
+    environment.globals["label"] = tables.label
+    environment.tests["correlation"] = lambda quantity: quantity.startswith("corr_")
     page = environment.get_template(f"{template}.html.jinja").render(**content)
     Path(path).write_text(page, encoding="utf-8")

@@ -36,7 +36,34 @@ LABELS = {
     "fast_share": "Fast share",
 }
 LABELS |= {f"{name}_after": f"{label}, after" for name, label in LABELS.items()}
+LABELS |= {
+    "cl": "Clearance, cl",
+    "cld": "Distribution clearance, cld",
+    "vc": "Central volume, vc",
+    "vt": "Peripheral volume, vt",
+    "ka": "Absorption rate, ka",
+    "terminal_half_life": "Terminal half-life",
+    "kavg": "Mean production, kavg",
+    "kout": "Loss rate, kout",
+    "ic50": "Potency, ic50",
+    "alpha": "Relative amplitude, alpha",
+    "t0": "Peak of production, t0",
+    "imax": "Greatest inhibition, imax",
+    "n": "Hill exponent, n",
+    "ppv": "PPV",
+    "npv": "NPV",
+}
 UNITLESS = ("pulses", "fraction", "probability", "correlation", "ratio", "1 or 0")
+
+
+def label(quantity: str) -> str:
+    kind, _, rest = quantity.partition("_")
+    other = {"tau": f"Spread of {rest}", "corr": f"Correlation of {rest.replace('_', ' and ')}"}
+    return LABELS.get(quantity) or other.get(kind) or quantity.replace("_", " ").capitalize()
+
+
+def clock(hour: float) -> str:
+    return "{:02}:{:02}".format(*divmod(round(60 * hour) % 1440, 60))
 
 
 def hormone_label(name: str) -> str:

@@ -70,6 +70,14 @@ class Fit:
         return Fit(next(tables), next(tables), xr.DataTree.from_dict(groups), self.run)
 
     def __repr__(self) -> str:
-        total = len(self.run["subjects"])
-        heading = f"Fit of {self.run['model']}: {total - len(self.problems)} of {total} converged"
-        return "\n".join([heading, *(f"  {name}: {why}" for name, why in self.problems.items())])
+        units = self.run.get("studies", self.run["subjects"])
+        failing = {name: x for name, x in units.items() if x["status"] != "converged"}
+        heading = (
+            f"Fit of {self.run['model']}: {len(units) - len(failing)} of {len(units)} converged"
+        )
+        if self.run["model"] == "dst":
+            heading = (
+                f"Suppression test of {len(units)} protocols ({self.run['settings']['source']})"
+            )
+        lines = (f"  {name}: {x['status']}: {x['message']}" for name, x in failing.items())
+        return "\n".join([heading, *lines])

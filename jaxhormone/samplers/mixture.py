@@ -66,7 +66,7 @@ def fit(draws: np.ndarray) -> Mixture:
     centre, scales = draws.mean(axis=0, dtype=float), draws.std(axis=0, dtype=float) + 1e-4
     size, standard = len(centre), (draws - centre) / scales
     model = GaussianMixture(
-        COMPONENTS, reg_covar=1e-3, tol=0.01, max_iter=30, init_params="k-means++", random_state=0
+        COMPONENTS, reg_covar=1e-3, tol=0.001, max_iter=100, init_params="k-means++", random_state=0
     )
     warnings.filterwarnings("ignore", category=ConvergenceWarning, module="sklearn.mixture")
     model.fit(standard)
@@ -74,5 +74,6 @@ def fit(draws: np.ndarray) -> Mixture:
     own = (lambda n: n / (n + 3 * size))(model.weights_ * len(draws))[:, None, None]
     pooled = np.tensordot(model.weights_, model.covariances_, 1)
     covariances = (own * model.covariances_ + (1 - own) * pooled) * np.outer(scales, scales)
-    weights = 0.9 * model.weights_ + 0.1 / COMPONENTS
-    return _with_tails(weights, centre + model.means_ * scales, covariances)
+    # A chain sticks where the proposal is too light, and a rare component's weight is unsure.
+    weights = model.weights_**0.3
+    return _with_tails(weights / weights.sum(), centre + model.means_ * scales, covariances)

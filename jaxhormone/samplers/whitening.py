@@ -65,15 +65,17 @@ class Whitening(NamedTuple):
 
     @property
     def log_volume(self) -> Scalar:
-        """What `colour` adds to a log density."""
-        return -sum(jnp.log(jnp.diagonal(rows)).sum() for rows in self)  # type: ignore[return-value]
+        """What colouring adds to a log density."""
+        return -jnp.log(jnp.diagonal(self.shared)).sum() - jnp.log(jnp.diagonal(self.own)).sum()
 
     def _offset(self, mean: Array) -> Array:
         return self.own[:, -1] - jnp.sum(self.own[:, len(mean) : -1] * mean[:, None], axis=1)
 
-    def colour(self, mean: Array, effects: Array) -> tuple[Array, Array]:
-        mean = _solve(self.shared[:, :-1], mean + self.shared[:, -1])
-        return mean, _solve(self.own[:, : len(mean)], effects + self._offset(mean))
+    def colour_mean(self, white: Array) -> Array:
+        return _solve(self.shared[:, :-1], white + self.shared[:, -1])
+
+    def colour_effects(self, mean: Array, white: Array) -> Array:
+        return _solve(self.own[:, : len(mean)], white + self._offset(mean))
 
     def whiten(self, mean: Array, effects: Array) -> tuple[Array, Array]:
         own = jnp.sum(self.own[:, : len(mean)] * effects, axis=1) - self._offset(mean)

@@ -53,9 +53,7 @@ def init(key: PRNGKeyArray, target: Target, capacity: int) -> Chain:
     start = jax.tree.map(lambda x, safe: jnp.where(allowed, x, safe), start, target.start)
     noise = signals.draw_noise(jax.random.fold_in(key, 1), target.model.blocks, 1)[0]
     path = Path(jnp.zeros(noise.shape, bool), noise)
-    return Chain(
-        State(start, path), moves.Steps(*jnp.array([0.5, 0.7, 0.4])), target.proposal
-    )
+    return Chain(State(start, path), moves.Steps(*jnp.array([0.5, 0.7, 0.4])), target.proposal)
 
 
 def _marginal_moves(key: PRNGKeyArray, model: Model, state: State, proposal: Mixture) -> State:
@@ -124,6 +122,8 @@ def retune(target: Target, chains: list[Chain], draws: State) -> list[Chain]:
 
 
 SAMPLERS = {
-    "default": Sampler(init, step, record, retune, warmup=(50, 50, 150, 0), padding=16),
+    "default": Sampler(
+        init, step, record, retune, warmup=(50, 100, 250, 0), padding=16, review=(900, 220)
+    ),
     "paper": Sampler(init, paper_step, record, warmup=(10_000,), padding=16),
 }

@@ -17,6 +17,7 @@ from jaxhormone.engine.packing import Packed
 from jaxhormone.engine.protocol import Sampler
 from jaxhormone.models.pkpd.linear import Linearised
 from jaxhormone.models.pkpd.model import Model, covariance_root, hierarchy
+from jaxhormone.models.pkpd.straightening import Straightening
 from jaxhormone.samplers import nuts
 from jaxhormone.samplers.whitening import Evidence, Whitening
 
@@ -63,21 +64,35 @@ class Chain(NamedTuple):
     draw: Draw
 
 
-def _whitening(model: Model, evidence: Evidence, sites: Sites) -> tuple[Whitening, Array]:
+def _root(sites: Sites) -> Array:
     correlation = CorrCholeskyTransform()(sites["correlation"]) if "correlation" in sites else None
-    root = covariance_root(jnp.exp(sites["tau"]), correlation)
-    return Whitening.of(evidence, root, model.doubts**-2), root
+    return covariance_root(jnp.exp(sites["tau"]), correlation)
+
+
+def _whitenings(model: Model, evidence: Evidence, root: Array) -> tuple[Whitening, Callable]:
+    """The mean's, and a function that completes it with the individuals' at a given mean."""
+    jacobian = Straightening.of(model).jacobian
+
+    def at(mean: Array) -> Whitening:
+        return Whitening.of(evidence, jacobian(mean) @ root, model.doubts**-2)
+
+    first, is_curved = at(jnp.zeros(len(root))), "vc" in model.structure.names
+    return first, lambda mean: first._replace(own=at(mean).own) if is_curved else first
 
 
 def colour(model: Model, evidence: Evidence, position: Sites) -> tuple[Sites, Array, Scalar]:
     """The sites, the covariance's root, and the log Jacobian."""
-    whitening, root = _whitening(model, evidence, position)
-    mean, effects = whitening.colour(position["mean"], position["effects"])
+    first, complete = _whitenings(model, evidence, root := _root(position))
+    straight = first.colour_mean(position["mean"])
+    whitening = complete(mean := Straightening.of(model).bend(straight))
+    effects = whitening.colour_effects(straight, position["effects"])
     return position | {"mean": mean, "effects": effects}, root, whitening.log_volume
 
 
 def whiten(model: Model, evidence: Evidence, sites: Sites) -> Sites:
-    mean, effects = _whitening(model, evidence, sites)[0].whiten(sites["mean"], sites["effects"])
+    whitening = _whitenings(model, evidence, _root(sites))[1](sites["mean"])
+    straight = Straightening.of(model).straighten(sites["mean"])
+    mean, effects = whitening.whiten(straight, sites["effects"])
     return sites | {"mean": mean, "effects": effects}
 
 

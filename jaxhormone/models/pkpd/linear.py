@@ -13,6 +13,7 @@ from jaxhormone.core import turnover
 from jaxhormone.engine import compiler, shapes
 from jaxhormone.engine.packing import Packed
 from jaxhormone.models.pkpd.model import Model, error_sd
+from jaxhormone.models.pkpd.straightening import Straightening
 from jaxhormone.samplers.whitening import Evidence
 
 Errors = dict[str, float]
@@ -111,16 +112,13 @@ class Linearised:
         return x, errors, evaluate(x)[1].sum()
 
     def evidence(self, points: list[tuple[np.ndarray, Errors]]) -> Evidence:
-        """Averaged over some offsets, each with its errors."""
-        near = [self.at(*point) for point in points]
-        values, vectors = np.linalg.eigh(np.mean([x.precision for x in near], axis=0))
-        bounded = values.clip(0, GREATEST_PRECISION)
-        precision = vectors * bounded[:, None] @ vectors.swapaxes(1, 2)
-        centre = np.mean([point[0] for point in points], axis=0)
-        shift = np.einsum("nij,nj->ni", precision, centre)
-        gradient = np.mean([x.gradient for x in near], axis=0)
-        if len(points) > 1:
-            # At posterior draws, the prior's pull offsets the gradient on average. Its mean over a
-            # few draws is noisy, and is trusted only as far as such a pull could reach.
-            gradient = np.clip(gradient, -10, 10)
+        """In straightened coordinates, averaged over some offsets, each with its errors."""
+        straightening, near = Straightening.of(self.model), [self.at(*point) for point in points]
+        offsets = np.array([point[0] for point in points])
+        back = np.linalg.inv(straightening.jacobian(offsets))
+        precisions = back.swapaxes(-1, -2) @ np.array([x.precision for x in near]) @ back
+        values, vectors = np.linalg.eigh(precisions.mean(axis=0))
+        precision = vectors * values.clip(0, GREATEST_PRECISION)[:, None] @ vectors.swapaxes(1, 2)
+        shift = np.einsum("nij,nj->ni", precision, straightening.straighten(offsets).mean(axis=0))
+        gradient = np.einsum("pni,pnij->nj", [x.gradient for x in near], back) / len(points)
         return shapes.single_precision(Evidence(precision.transpose(1, 2, 0), (shift + gradient).T))
