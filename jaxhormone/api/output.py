@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TypeVar
 
 import pandas as pd
 
@@ -11,8 +12,10 @@ from jaxhormone.errors import InputError
 from jaxhormone.report.page import write_report
 from jaxhormone.results import folder
 from jaxhormone.results.fit import Fit
+from jaxhormone.results.learned import GrowthModel
 
 PathLike = str | os.PathLike
+Result = TypeVar("Result", Fit, GrowthModel)
 
 
 def check(out: PathLike | None, overwrite: bool) -> None:
@@ -20,7 +23,9 @@ def check(out: PathLike | None, overwrite: bool) -> None:
         folder.check_destination(Path(out), overwrite)
 
 
-def deliver(fit: Fit, out: PathLike | None, overwrite: bool, start: float | None = None) -> Fit:
+def deliver(
+    fit: Result, out: PathLike | None, overwrite: bool, start: float | None = None
+) -> Result:
     """Write the folder, if one is wanted. The total time counts from `start`."""
     if out is None:
         return fit
@@ -40,7 +45,7 @@ def deliver(fit: Fit, out: PathLike | None, overwrite: bool, start: float | None
     return fit
 
 
-def save(fit: Fit, out: PathLike, *, overwrite: bool = False) -> None:
+def save(fit: Result, out: PathLike, *, overwrite: bool = False) -> None:
     """Write a fit's folder, with its report. `load` reads it back."""
     check(out, overwrite)
     deliver(fit, out, overwrite)

@@ -6,7 +6,7 @@ from typing import Any
 from jaxhormone.api.output import PathLike, write_tables
 from jaxhormone.errors import InputError
 
-MODELS = ("deconvolution", "generator", "pkpd")
+MODELS = ("deconvolution", "generator", "pkpd", "growth")
 
 
 def simulate(

@@ -12,6 +12,7 @@ from rich.table import Table
 from jaxhormone.engine.protocol import Progress
 from jaxhormone.report import tables
 from jaxhormone.results.fit import Fit
+from jaxhormone.results.learned import GrowthModel
 
 MOST_ROWS = 20
 SHOWN = {
@@ -41,7 +42,7 @@ def progress() -> Iterator[Callable[[Progress], None]]:
             elif state.ess is not None:
                 doing = f"Sampling (ESS {state.ess:4.0f})"
             else:
-                doing = "Sampling" if state.finished else "Compiling"
+                doing = "Working" if state.finished else "Compiling"
             bar.update(task, description=doing, completed=state.finished, total=state.total)
             tenth = 10 * state.finished // max(state.total, 1)
             if not console.is_terminal and state.finished and tenth not in logged:
@@ -89,9 +90,11 @@ def _population(fit: Fit) -> Table:
     return table
 
 
-def show(fit: Fit, out: Path) -> None:
+def show(fit: Fit | GrowthModel, out: Path) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
-    if len(studies := fit.run.get("studies", {})) == 1:
+    if isinstance(fit, GrowthModel):
+        console.print(f"Inputs kept: {', '.join(fit.inputs.query('kept')['input'])}")
+    elif len(studies := fit.run.get("studies", {})) == 1:
         console.print(_population(fit))
         console.print(f"Routes of the doses: {', '.join(next(iter(studies.values()))['routes'])}")
     elif not studies and len(fit.run["subjects"]) <= MOST_ROWS:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import jaxhormone
-from jaxhormone.cli import pkpd
+from jaxhormone.cli import growth, pkpd
 from jaxhormone.cli.options import (
     Chains,
     Column,
@@ -30,6 +30,7 @@ from jaxhormone.cli.options import (
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.add_typer(pkpd.app, name="pkpd")
+app.add_typer(growth.app, name="growth")
 
 
 def _version(asked: bool) -> None:
@@ -191,6 +192,8 @@ def simulate(
 @app.command()
 def report(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A fit's folder.")]) -> None:
     """Write a saved fit's report again."""
+    from jaxhormone.results.folder import load_any
+
     with one_message():
-        jaxhormone.write_report(jaxhormone.load(folder), folder / "report.html")
+        jaxhormone.write_report(load_any(folder), folder / "report.html")
     typer.echo(f"Wrote {folder / 'report.html'}")

@@ -46,11 +46,11 @@ def fit(name: str, out: Path, **arguments: Any) -> None:
     finish(result, out)
 
 
-def finish(result: "jaxhormone.Fit", out: Path) -> None:
+def finish(result: "jaxhormone.Fit | jaxhormone.GrowthModel", out: Path) -> None:
     from jaxhormone.cli import display
 
     display.show(result, out)
-    raise typer.Exit(0 if result.converged else 3)
+    raise typer.Exit(3 if isinstance(result, jaxhormone.Fit) and result.problems else 0)
 
 
 def named_numbers(texts: list[str] | None, option: str, example: str) -> dict[str, Any]:

@@ -11,7 +11,6 @@ from jaxtyping import Array, Scalar
 from jaxhormone.core.dosing import Timeline
 
 State = Input = Any
-MOST_STEPS = 2048
 
 
 def solve(
@@ -20,15 +19,17 @@ def solve(
     timeline: Timeline,
     inputs: Input,
     dose: Callable[[State, Input], State] = lambda state, _: state,
-    tolerance: float = 1e-6,
+    rtol: float = 1e-6,
+    atol: float = 1e-8,
+    max_steps: int = 512,
 ) -> State:
     """The state at each interval's start, before its doses, for one timeline.
 
     `inputs` is a pytree with a row for each interval. `derivative(time, elapsed, state, row)` also
     gets the time since the interval began, and `dose(state, row)` adds its doses. Where the solver
-    fails, the state is NaN from there on.
+    fails within an interval's `max_steps`, the state is NaN from there on.
     """
-    controller = diffrax.PIDController(rtol=tolerance, atol=tolerance / 100)
+    controller = diffrax.PIDController(rtol=rtol, atol=atol)
 
     def advance(state: State, given: tuple[Array, Array, Input]) -> tuple[State, State]:
         start, length, row = given
@@ -46,7 +47,7 @@ def solve(
             0.25,
             dose(state, row),
             stepsize_controller=controller,
-            max_steps=MOST_STEPS,
+            max_steps=max_steps,
             throw=False,
         )
         solved = solution.result == diffrax.RESULTS.successful

@@ -5,8 +5,10 @@ from importlib import import_module
 
 from jaxhormone.report.html import render
 from jaxhormone.results.fit import Fit
+from jaxhormone.results.learned import GrowthModel
 
 
-def write_report(fit: Fit, path: str | os.PathLike) -> None:
+def write_report(fit: Fit | GrowthModel, path: str | os.PathLike) -> None:
     template, content = import_module(f"jaxhormone.report.{fit.run['model']}").content(fit)
-    render(path, template, run=fit.run, problems=fit.problems, **content)
+    problems = fit.problems if isinstance(fit, Fit) else {}
+    render(path, template, run=fit.run, problems=problems, **content)

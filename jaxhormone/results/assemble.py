@@ -16,7 +16,7 @@ from jaxhormone.errors import InputError
 from jaxhormone.results.fit import FORMAT_VERSION, Fit
 from jaxhormone.results.summary import summarise
 
-PACKAGES = ("jaxhormone", "jax", "jaxlib", "blackjax", "numpyro", "numpy", "arviz-stats")
+PACKAGES = ("jaxhormone", "jax", "jaxlib", "numpy")
 SUMMARY_COLUMNS = [
     "subject",
     "hormone",
@@ -113,6 +113,18 @@ def _pulses(subjects: Sequence[Subject]) -> pd.DataFrame:
     return table[["subject", "hormone", *table.columns.drop(["subject", "hormone"])]]
 
 
+def provenance(model: str, seed: int, cores: int, packages: Sequence[str]) -> dict[str, Any]:
+    """How every run.json begins."""
+    versions = {name: version(name) for name in (*PACKAGES, *packages)}
+    return {
+        "format_version": FORMAT_VERSION,
+        "model": model,
+        "seed": seed,
+        "versions": {"python": platform.python_version()} | versions,
+        "device": {"kind": "cpu", "machine": platform.machine(), "cores": cores},
+    }
+
+
 def assemble(
     model: str,
     subjects: Sequence[Subject],
@@ -125,13 +137,9 @@ def assemble(
     if not any(subject.outcome.result for subject in subjects):
         first = subjects[0]
         raise InputError(f"No subject can be fitted. Subject {first.name}: {first.outcome.message}")
-    record = {
-        "format_version": FORMAT_VERSION,
-        "model": model,
-        "seed": settings.seed,
+    packages = "blackjax", "numpyro", "arviz-stats"
+    record = provenance(model, settings.seed, runs[0].cores, packages) | {
         "settings": {**asdict(settings), **options},
-        "versions": {"python": platform.python_version()} | {p: version(p) for p in PACKAGES},
-        "device": {"kind": "cpu", "machine": platform.machine(), "cores": runs[0].cores},
         "subjects": {
             subject.name: {
                 "status": subject.outcome.status,

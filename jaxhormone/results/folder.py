@@ -15,13 +15,16 @@ import pandas as pd
 import xarray as xr
 
 from jaxhormone.errors import InputError
+from jaxhormone.results import learned
 from jaxhormone.results.fit import FORMAT_VERSION, Fit
+from jaxhormone.results.learned import GrowthModel
 
 TABLES = ("changes", "groups", "courses", "half_life", "map")
 """Those that only some fits have."""
 FILES = ("summary.csv", "pulses.csv", "posterior.nc", "run.json", "report.html")
-FILES += tuple(f"{name}.csv" for name in TABLES)
+FILES += ("model.json", *(f"{name}.csv" for name in (*TABLES, *learned.TABLES)))
 TEXT_COLUMNS = ("subject", "hormone", "quantity", "unit", "status", "group", "reference")
+TEXT_COLUMNS += ("input", "imputed", "outside_range")
 _LITTER = (".DS_Store", "Thumbs.db", "desktop.ini")
 # A spreadsheet would run these as formulas. A leading apostrophe is doubled, so reading undoes it.
 _FORMULA = re.compile(r"^(?=[=+\-@\t\r'])")
@@ -98,35 +101,58 @@ def write_record(run: dict[str, Any], folder: Path) -> None:
     (folder / "run.json").write_text(text + "\n", encoding="utf-8")
 
 
-def write(fit: Fit, folder: Path) -> None:
+def write(fit: Fit | GrowthModel, folder: Path) -> None:
     """All but the report."""
-    write_table(fit.summary, folder / "summary.csv")
-    write_table(fit.pulses, folder / "pulses.csv")
+    write_record(fit.run, folder)
     for name, table in fit.tables.items():
         write_table(table, folder / f"{name}.csv")
+    if isinstance(fit, GrowthModel):
+        (folder / "model.json").write_text(json.dumps(fit.parameters), encoding="utf-8")
+        return
+    write_table(fit.summary, folder / "summary.csv")
+    write_table(fit.pulses, folder / "pulses.csv")
     # Most of the bursts' arrays is padding.
     encoding = {
         node.path: {name: {"zlib": True, "complevel": 1} for name in node.data_vars}
         for node in fit.posterior.children.values()
     }
     fit.posterior.to_netcdf(folder / "posterior.nc", engine="h5netcdf", encoding=encoding)
-    write_record(fit.run, folder)
 
 
-def load(path: str | os.PathLike) -> Fit:
-    """Read back the fit in a folder."""
+def _read(folder: Path, run: dict[str, Any]) -> Fit | GrowthModel:
+    if run["model"] == "growth":
+        parameters = json.loads((folder / "model.json").read_text(encoding="utf-8"))
+        return GrowthModel(
+            parameters, run, {x: _read_table(folder / f"{x}.csv") for x in learned.TABLES}
+        )
+    names = ["summary", "pulses", *(name for name in TABLES if name in run.get("tables", ()))]
+    tables = {name: _read_table(folder / f"{name}.csv") for name in names}
+    with xr.open_datatree(folder / "posterior.nc", engine="h5netcdf") as tree:
+        return Fit(tables.pop("summary"), tables.pop("pulses"), tree.load(), run, tables)
+
+
+def load_any(path: str | os.PathLike) -> Fit | GrowthModel:
     folder = Path(path)
     try:
         run = json.loads((folder / "run.json").read_text(encoding="utf-8"))
-        is_newer = run["format_version"] > FORMAT_VERSION
-        if not is_newer:
-            with xr.open_datatree(folder / "posterior.nc", engine="h5netcdf") as tree:
-                tables = _read_table(folder / "summary.csv"), _read_table(folder / "pulses.csv")
-                names = (name for name in TABLES if name in run.get("tables", ()))
-                further = {name: _read_table(folder / f"{name}.csv") for name in names}
-                return Fit(*tables, tree.load(), run, further)
+        if run["format_version"] <= FORMAT_VERSION:
+            return _read(folder, run)
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(
             f"{folder} is not a whole fit ({error}). Give the folder that --out named."
         ) from error
     raise InputError(f"{folder} was saved by a later version. Upgrade jaxhormone to open it.")
+
+
+def load(path: str | os.PathLike) -> Fit:
+    """Read back the fit in a folder."""
+    if not isinstance(found := load_any(path), Fit):
+        raise InputError(f"{path} holds a growth model, not a fit. `load_growth` opens it.")
+    return found
+
+
+def load_growth(path: str | os.PathLike) -> GrowthModel:
+    """Read back the growth model in a folder."""
+    if not isinstance(found := load_any(path), GrowthModel):
+        raise InputError(f"{path} is no growth model. Give the folder that `growth train` wrote.")
+    return found

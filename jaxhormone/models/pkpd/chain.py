@@ -17,13 +17,15 @@ from jaxhormone.engine.packing import Packed
 from jaxhormone.engine.protocol import Sampler
 from jaxhormone.models.pkpd.linear import Linearised
 from jaxhormone.models.pkpd.model import Model, covariance_root, hierarchy
-from jaxhormone.models.pkpd.straightening import Straightening
+from jaxhormone.models.pkpd.straightening import bend, is_curved, jacobian, straighten
 from jaxhormone.samplers import nuts
 from jaxhormone.samplers.whitening import Evidence, Whitening
 
 Sites = dict[str, Array]
 """The hierarchy's, unconstrained."""
-FIRST_TARGET = 0.9
+FIRST_TARGET, CURVED_TARGET = 0.95, 0.99
+KNEE = 0.07
+"""Spreads move on a log scale below this, and on a linear one above, where curvature is high."""
 LINEARISATIONS, TUNING_DRAWS = 24, 200
 
 
@@ -71,29 +73,34 @@ def _root(sites: Sites) -> Array:
 
 def _whitenings(model: Model, evidence: Evidence, root: Array) -> tuple[Whitening, Callable]:
     """The mean's, and a function that completes it with the individuals' at a given mean."""
-    jacobian = Straightening.of(model).jacobian
 
     def at(mean: Array) -> Whitening:
-        return Whitening.of(evidence, jacobian(mean) @ root, model.doubts**-2)
+        return Whitening.of(evidence, jacobian(model, mean) @ root, model.doubts**-2)
 
-    first, is_curved = at(jnp.zeros(len(root))), "vc" in model.structure.names
-    return first, lambda mean: first._replace(own=at(mean).own) if is_curved else first
+    first = at(jnp.zeros(len(root)))
+    return first, lambda mean: first._replace(own=at(mean).own) if is_curved(model) else first
 
 
 def colour(model: Model, evidence: Evidence, position: Sites) -> tuple[Sites, Array, Scalar]:
     """The sites, the covariance's root, and the log Jacobian."""
-    first, complete = _whitenings(model, evidence, root := _root(position))
+    tau = jnp.log(KNEE * jax.nn.softplus(position["tau"]))
+    log_slope = jnp.sum(jax.nn.log_sigmoid(position["tau"]) - tau)
+    first, complete = _whitenings(model, evidence, root := _root(position | {"tau": tau}))
     straight = first.colour_mean(position["mean"])
-    whitening = complete(mean := Straightening.of(model).bend(straight))
+    whitening = complete(mean := bend(model, straight))
     effects = whitening.colour_effects(straight, position["effects"])
-    return position | {"mean": mean, "effects": effects}, root, whitening.log_volume
+    return (
+        position | {"mean": mean, "effects": effects, "tau": tau},
+        root,
+        whitening.log_volume + log_slope,
+    )
 
 
 def whiten(model: Model, evidence: Evidence, sites: Sites) -> Sites:
     whitening = _whitenings(model, evidence, _root(sites))[1](sites["mean"])
-    straight = Straightening.of(model).straighten(sites["mean"])
-    mean, effects = whitening.whiten(straight, sites["effects"])
-    return sites | {"mean": mean, "effects": effects}
+    mean, effects = whitening.whiten(straighten(model, sites["mean"]), sites["effects"])
+    ratio = jnp.exp(sites["tau"]) / KNEE
+    return sites | {"mean": mean, "effects": effects, "tau": ratio + jnp.log(-jnp.expm1(-ratio))}
 
 
 def init(key: PRNGKeyArray, target: Target, capacity: int) -> Chain:
@@ -101,16 +108,16 @@ def init(key: PRNGKeyArray, target: Target, capacity: int) -> Chain:
     centre = {name: jnp.log(x) for name, x in target.errors.items()} | {
         "mean": jnp.zeros_like(model.centres),
         "effects": jnp.zeros((len(structure.names), structure.individuals)),
-        "tau": jnp.log(model.spreads + 0.05),
+        "tau": model.spreads / KNEE,
     }
     if structure.correlated:
         centre["correlation"] = jnp.zeros(structure.correlated * (structure.correlated - 1) // 2)
     flat, unravel = ravel_pytree(centre)
     position = unravel(flat + jax.random.normal(key, flat.shape) / 2)
-    scales = {name: 1.0 if name in ("mean", "effects") else 0.1 for name in centre}
+    scales = {name: 1.0 if name in ("mean", "effects", "tau") else 0.1 for name in centre}
     variances = ravel_pytree({name: 0 * x + scales[name] for name, x in centre.items()})[0]
     draw = Draw(position, jnp.diag(model.spreads), jnp.zeros(()), *jnp.zeros(2, jnp.int32))
-    tuning = nuts.init(variances, FIRST_TARGET)
+    tuning = nuts.init(variances, CURVED_TARGET if is_curved(model) else FIRST_TARGET)
     return Chain(position, jnp.zeros(()), target.evidence, tuning, draw)
 
 
@@ -179,7 +186,7 @@ def retune(target: Target, chains: list[Chain], draws: Draw) -> list[Chain]:
         1e-6
     )
     aim = chains[0].tuning.target
-    aim = np.float32(1 - (1 - aim) / 3) if draws.divergences.any() else aim
+    aim = np.float32(1 - (1 - aim) / 4) if draws.divergences.any() else aim
     return [
         chain._replace(
             position={name: x[index] for name, x in white.items()},

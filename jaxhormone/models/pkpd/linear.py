@@ -12,8 +12,8 @@ from scipy.special import expit
 from jaxhormone.core import turnover
 from jaxhormone.engine import compiler, shapes
 from jaxhormone.engine.packing import Packed
+from jaxhormone.models.pkpd import straightening
 from jaxhormone.models.pkpd.model import Model, error_sd
-from jaxhormone.models.pkpd.straightening import Straightening
 from jaxhormone.samplers.whitening import Evidence
 
 Errors = dict[str, float]
@@ -32,6 +32,12 @@ def _evaluate(packed: Packed, offsets: Array, errors: dict[str, Array]) -> tuple
     terms, slopes = jax.jvp(lambda x: model.log_terms(x, errors), (centre,), (ones,))
     sds = {kind: error_sd(kind, x, errors) for kind, x in centre.items()}
     return terms, slopes, *(jnp.concatenate(jax.tree.leaves(x), axis=-1) for x in (means, sds))
+
+
+def _straightened(packed: Packed, offsets: Array) -> tuple[Array, Array]:
+    model = packed.unpack()
+    maps = straightening.straighten, straightening.jacobian
+    return tuple(jax.vmap(x, (None, 0))(model, offsets) for x in maps)  # type: ignore[return-value]
 
 
 class Local(NamedTuple):
@@ -81,9 +87,9 @@ class Linearised:
         )
 
     def climb(
-        self, start: np.ndarray, errors: Errors, sds: np.ndarray | float
+        self, start: np.ndarray, errors: Errors, prior: np.ndarray
     ) -> tuple[np.ndarray, Errors, float]:
-        """Levenberg-Marquardt under a normal prior about `start`, and errors that suit the fit.
+        """Levenberg-Marquardt under a normal `prior` precision about `start`, and errors to suit.
 
         With one row, all individuals share it. Also gives the log density that it reached.
         """
@@ -91,9 +97,9 @@ class Linearised:
         def evaluate(x: np.ndarray) -> list[np.ndarray]:
             parts = self.at(x, errors)[:3]
             height, gradient, precision = (y.sum(0)[None] if len(x) == 1 else y for y in parts)
-            pull = (x - start) / sds**2
+            pull = (x - start) @ prior
             height = height - np.sum(pull * (x - start), axis=1) / 2
-            return [x, height, gradient - pull, precision + np.eye(x.shape[1]) / sds**2]
+            return [x, height, gradient - pull, precision + prior]
 
         x = start.copy()
         for _ in range(3):
@@ -113,12 +119,13 @@ class Linearised:
 
     def evidence(self, points: list[tuple[np.ndarray, Errors]]) -> Evidence:
         """In straightened coordinates, averaged over some offsets, each with its errors."""
-        straightening, near = Straightening.of(self.model), [self.at(*point) for point in points]
-        offsets = np.array([point[0] for point in points])
-        back = np.linalg.inv(straightening.jacobian(offsets))
+        near = [self.at(*point) for point in points]
+        moved = [compiler.call(_straightened, (), self.packed, point[0]) for point in points]
+        straight, jacobians = (np.array(x, float) for x in zip(*moved, strict=True))
+        back = np.linalg.inv(jacobians)
         precisions = back.swapaxes(-1, -2) @ np.array([x.precision for x in near]) @ back
         values, vectors = np.linalg.eigh(precisions.mean(axis=0))
         precision = vectors * values.clip(0, GREATEST_PRECISION)[:, None] @ vectors.swapaxes(1, 2)
-        shift = np.einsum("nij,nj->ni", precision, straightening.straighten(offsets).mean(axis=0))
+        shift = np.einsum("nij,nj->ni", precision, straight.mean(axis=0))
         gradient = np.einsum("pni,pnij->nj", [x.gradient for x in near], back) / len(points)
         return shapes.single_precision(Evidence(precision.transpose(1, 2, 0), (shift + gradient).T))

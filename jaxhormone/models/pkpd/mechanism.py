@@ -28,7 +28,8 @@ class Mechanism:
     initial: Callable[[Scalar, Parameters], State]
     derivative: Callable[[Scalar, State, Scalar, Parameters], State]
     observe: Callable[[State], Scalar] = lambda state: state
-    tolerance: float = 1e-5
+    rtol: float = 1e-5
+    atol: float = 1e-7
 
     def respond(self, parameters: Parameters, timeline: Timeline) -> Array:
         """At each interval's start, for a batch along one last axis."""
@@ -43,7 +44,7 @@ class Mechanism:
 
             rows = {name: getattr(exposure, name) for name in ("levels", "infusion", "depot")}
             initial = self.initial(jnp.asarray(timeline.start)[0], own)
-            states = ode.solve(derivative, initial, timeline, rows, tolerance=self.tolerance)
+            states = ode.solve(derivative, initial, timeline, rows, rtol=self.rtol, atol=self.atol)
             return jax.vmap(self.observe)(states)
 
         shape = len(jnp.asarray(timeline.start)), len(parameters["cl"])

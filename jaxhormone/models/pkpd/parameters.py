@@ -23,7 +23,6 @@ class Parameter(NamedTuple):
     unit: str = ""
 
 
-# Centres with a unit are only where the search for the data's own scale may start.
 DRUG = {
     "cl": Parameter(1, spread=0.2, unit="volume/h"),
     "cld": Parameter(1, spread=0.2, unit="volume/h"),
@@ -41,6 +40,10 @@ RESPONSE = {
     "imax": Parameter(0.85, "logit", 0.5, unit="fraction"),
     "n": Parameter(2, unit="ratio"),
 }
+SCALED = ("cl", "cld", "vc", "vt", "ka", "kavg", "kout", "ic50", "t0")
+"""Their centres come from the data."""
+TIED = (("cl", "cld"), ("vc", "vt"))
+"""Equal in the pooled fit, which would take differences between individuals for a deep tissue."""
 CORRELATED = ("kavg", "kout", "ic50", "alpha", "t0")
 ERRORS = {"drug": ("drug_error",), "response": ("proportional_error", "additive_error")}
 

@@ -19,6 +19,8 @@ from jaxhormone.models.pkpd.parameters import (
     DRUG,
     ERRORS,
     RESPONSE,
+    SCALED,
+    TIED,
     Parameter,
     linked,
     named,
@@ -101,28 +103,29 @@ def _settle(
         ]
         return blank._replace(centres=np.array(rows), window=window)
 
-    fits = []
+    marks = {name: np.array(list(parameters)) == name for pair in TIED for name in pair}
+    ties = np.array([1.0 * marks[first] - marks[second] for first, second in TIED])
+    prior, fits = np.diag((1.5 * np.asarray(blank.doubts)) ** -2) + 1e4 * ties.T @ ties, []
     for guess in guesses:
         model = centred(guess, guess.get("t0", 0.0))
-        start = np.zeros((1, len(parameters)))
-        offsets, found, height = Linearised(model).climb(
-            start, errors, 1.5 * np.asarray(model.doubts)
-        )
+        offsets, found, height = Linearised(model).climb(np.zeros((1, len(prior))), errors, prior)
         pooled = named(blank.structure.named_links, model.centres + offsets[0], model.window)
         fits.append((height, pooled, found))
     _, pooled, errors = max(fits, key=lambda fit: fit[0])
-    given = {name: choices.given(name, x).centre for name, x in parameters.items()}
-    chosen = pooled | {x: given[x] for x in given if x in (choices.centres or ())}
-    if blank.structure.mechanism:
-        chosen = given
+    scaled = set() if blank.structure.mechanism else set(SCALED) - set(choices.centres or ())
+    chosen = {
+        n: pooled[n] if n in scaled else choices.given(n, x).centre for n, x in parameters.items()
+    }
     # A phase near the end of its window would have a second mode at the other end.
     phases = [pooled[name] for name, x in parameters.items() if x.link == "phase"]
     window = float((phases[0] + 12) % 24 - 12) if phases and choices.priors != "paper" else 0.0
     model = centred(chosen, window)
-    start = np.tile(
+    linearised, prior = Linearised(model), np.eye(len(prior)) / INDIVIDUAL_SD**2
+    offsets = np.tile(
         centred(pooled, window).centres - model.centres, (blank.structure.individuals, 1)
     )
-    offsets, errors, _ = Linearised(model).climb(start, errors, INDIVIDUAL_SD)
+    for _ in range(2):
+        offsets, errors, _ = linearised.climb(0 * offsets + offsets.mean(axis=0), errors, prior)
     return Stage(model, offsets + model.centres, errors)
 
 
@@ -154,7 +157,7 @@ def drug_stage(study: Study, choices: Choices) -> Stage:
             found.append((course.total_dose / area, volume, 2 / max(hours[peak], hours[-1] / 100)))
     cl, volume, ka = np.median(found or [(1, 1, 1)], axis=0)
     guesses = [
-        {"cl": cl, "cld": x * cl, "vc": 0.7 * volume, "vt": volume, "ka": ka} for x in (1, 0.3, 3)
+        {"cl": cl, "cld": cl, "vc": x * volume, "vt": x * volume, "ka": ka} for x in (1, 0.3)
     ]
     blank = _blank(study, "drug", parameters, choices)
     return _settle(blank, parameters, guesses, {"drug_error": 0.3}, choices)

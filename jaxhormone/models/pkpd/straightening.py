@@ -1,48 +1,52 @@
 """Coordinates in which the drug's likelihood is nearer to Gaussian.
 
-Data often fix the sum of the two volumes but not their split, which is a curved ridge in their
-logs. The log of the sum and the log of the ratio straighten it, and keep volumes of probability.
+Data often fix the total volume but not how it is split, which is a curved ridge in the logs. So
+`vc` gives way to the total, `vt` to the ratio, and `cld` to itself over the square of the
+peripheral share, which sets the spread of residence times. The Jacobian's determinant is 1.
 """
 
-from typing import Any, NamedTuple
-
-import numpy as np
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Scalar
 
 from jaxhormone.models.pkpd.model import Model
 
+Vector = Float[Array, " parameters"]
+NAMES = ("cl", "cld", "vc", "vt")
 
-class Straightening(NamedTuple):
-    """Of offsets along a last axis, in NumPy or JAX. `central` and `peripheral` mark the volumes,
-    and are zero in a stage without them. `ratio` is that of their centres, as a log.
-    """
 
-    central: np.ndarray
-    peripheral: np.ndarray
-    ratio: Any
+def is_curved(model: Model) -> bool:
+    return "vc" in model.structure.names
 
-    @classmethod
-    def of(cls, model: Model) -> "Straightening":
-        central, peripheral = (
-            np.float32(model.structure.names == np.array(x)) for x in ("vc", "vt")
-        )
-        return cls(central, peripheral, model.centres @ (peripheral - central))  # type: ignore[arg-type]
 
-    def _rise(self, split: Any) -> Any:
-        maths = split.__array_namespace__()
-        return maths.logaddexp(self.ratio + split, 0.0) - maths.logaddexp(self.ratio, 0.0)
+def _own(model: Model) -> slice:
+    first = model.structure.names.index("cl")
+    return slice(first, first + len(NAMES))
 
-    def straighten(self, offsets: Any) -> Any:
-        central, peripheral = offsets @ self.central[:, None], offsets @ self.peripheral[:, None]
-        return offsets + self._rise(peripheral - central) * self.central - central * self.peripheral
 
-    def bend(self, straight: Any) -> Any:
-        rise = self._rise(straight @ self.peripheral[:, None])
-        central = straight @ self.central[:, None] - rise
-        return straight - rise * self.central + central * self.peripheral
+def _share(model: Model, split: Scalar) -> Scalar:
+    """The offset of the peripheral volume's share, as a log."""
+    *_, central, peripheral = model.centres[_own(model)]
+    return jax.nn.softplus(central - peripheral) - jax.nn.softplus(central - peripheral - split)
 
-    def jacobian(self, offsets: Any) -> Any:
-        """Of `straighten`."""
-        split = self.ratio + offsets @ (self.peripheral - self.central)
-        share = (1 + split.__array_namespace__().tanh(split / 2))[..., None, None] / 2
-        shear = np.eye(len(self.central), dtype="f") - np.outer(self.peripheral, self.central)
-        return shear + share * np.outer(self.central, self.peripheral - self.central)
+
+def straighten(model: Model, offsets: Vector) -> Vector:
+    if not is_curved(model):
+        return offsets
+    cl, cld, vc, vt = offsets[_own(model)]
+    share = _share(model, vt - vc)
+    moved = cl, cld - 2 * share, vt - share, vt - vc
+    return offsets.at[_own(model)].set(jnp.stack(moved))
+
+
+def bend(model: Model, straight: Vector) -> Vector:
+    if not is_curved(model):
+        return straight
+    cl, cld, total, split = straight[_own(model)]
+    share = _share(model, split)
+    moved = cl, cld + 2 * share, total + share - split, total + share
+    return straight.at[_own(model)].set(jnp.stack(moved))
+
+
+def jacobian(model: Model, offsets: Vector) -> Float[Array, "parameters parameters"]:
+    return jax.jacfwd(straighten, 1)(model, offsets)

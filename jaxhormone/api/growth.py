@@ -1,0 +1,74 @@
+"""Growth-response models."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+
+import pandas as pd
+
+from jaxhormone.api import output
+from jaxhormone.api.output import PathLike
+from jaxhormone.data import patients
+from jaxhormone.data.read import Source
+from jaxhormone.engine.protocol import Progress
+from jaxhormone.errors import InputError
+from jaxhormone.models.growth import inputs, predict, train
+from jaxhormone.models.growth import references as lms
+from jaxhormone.models.growth.validation import Plan
+from jaxhormone.results import folder
+from jaxhormone.results.learned import GrowthModel
+
+
+def train_growth(
+    data: Source,
+    out: PathLike | None = None,
+    *,
+    target: str,
+    references: Mapping[str, Source] | None = None,
+    exclude: Sequence[str] = (),
+    poor_below: float | None = None,
+    method: str = Plan.method,
+    folds: int = Plan.folds,
+    decimal: str | None = None,
+    seed: int = Plan.seed,
+    cores: int | None = None,
+    overwrite: bool = False,
+    progress: Callable[[Progress], None] | None = None,
+) -> GrowthModel:
+    """Train and validate a model of `target`, and write it to `out`.
+
+    `data` and each of `references` is a file name or a DataFrame. The rest are the options of
+    `jaxhormone growth train`.
+    """
+    start, plan, target = (
+        time.perf_counter(),
+        Plan(method, folds, seed, cores),
+        patients.key(target),
+    )
+    output.check(out, overwrite)
+    given = {name: lms.read(name, source) for name, source in (references or {}).items()}
+    table = patients.read(data, [target, *(["age"] if target in inputs.TARGETS else [])], decimal)
+    exclude = [exclude] if isinstance(exclude, str) else exclude
+    model = train.train(table, target, given, exclude, poor_below, plan, progress)
+    return output.deliver(model, out, overwrite, start)
+
+
+def predict_growth(
+    model: GrowthModel | PathLike,
+    data: Source,
+    out: PathLike | None = None,
+    *,
+    level: float = 0.95,
+    poor_below: float | None = None,
+    decimal: str | None = None,
+    overwrite: bool = False,
+) -> pd.DataFrame:
+    """A row for each patient of `data`, which is also written to `out`."""
+    model = model if isinstance(model, GrowthModel) else folder.load_growth(model)
+    raw = inputs.RAW if model.run["target"] in inputs.TARGETS else ()
+    table = patients.read(
+        data, [*model.parameters["names"], *raw], decimal, model.parameters["boy"]
+    )
+    predictions = predict.predict(model, table, level, poor_below)
+    if out is not None:
+        output.write_tables({"": predictions}, out, overwrite)
+    return predictions

@@ -1,0 +1,68 @@
+"""The commands under `jaxhormone growth`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import jaxhormone
+from jaxhormone.cli import options
+from jaxhormone.cli.options import Cores, Decimal, Folder, Overwrite, Seed
+from jaxhormone.errors import InputError
+
+app = typer.Typer(no_args_is_help=True, help="Predict the response to growth hormone.")
+Table = Annotated[Path, typer.Argument(metavar="FILE", help="A row for each patient.")]
+PoorBelow = Annotated[float | None, typer.Option(help="A response below this is poor.")]
+
+
+@app.command()
+def train(
+    data: Table,
+    target: Annotated[
+        str, typer.Option(metavar="COLUMN", help="first_year_gain, final_height_sds or any other.")
+    ],
+    out: Folder,
+    reference: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=FILE", help="LMS for height, mass, birth_weight, igf1, igfbp3."),
+    ] = None,
+    exclude: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="No input.")] = None,
+    poor_below: PoorBelow = None,
+    method: Annotated[str, typer.Option(help="default, or paper for its one network.")] = "default",
+    folds: Annotated[int, typer.Option(help="Of the outer cross-validation.")] = 10,
+    decimal: Decimal = None,
+    seed: Seed = 0,
+    cores: Cores = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Train a model, validate it, and find the inputs that matter."""
+    arguments = dict(locals()) | {"exclude": exclude or ()}
+    with options.one_message():
+        pairs = [text.split("=", 1) for text in arguments.pop("reference") or ()]
+        if any(len(pair) != 2 for pair in pairs):
+            raise InputError("Write --reference as NAME=FILE, such as igf1=igf1.csv.")
+    options.fit("train_growth", references=dict(pairs), **arguments)
+
+
+@app.command()
+def predict(
+    model: Annotated[Path, typer.Argument(help="The folder that `train` wrote.")],
+    data: Table,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The CSV file to write.")],
+    level: Annotated[float, typer.Option(help="Of the prediction intervals.")] = 0.95,
+    poor_below: PoorBelow = None,
+    decimal: Decimal = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Predict for new patients, with intervals."""
+    arguments = dict(locals())
+    jaxhormone.configure_jax()
+    with options.one_message():
+        table = jaxhormone.predict_growth(**arguments)
+    imputed, outside = ((table[name] != "").sum() for name in ("imputed", "outside_range"))
+    typer.echo(
+        f"Wrote {out}: {len(table)} patients, {imputed} with imputed inputs and {outside} outside "
+        "the training range."
+    )
+    if "trained_on" in table:
+        typer.echo("The model was trained on simulated patients.")

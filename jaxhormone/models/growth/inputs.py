@@ -1,0 +1,108 @@
+"""From a clinic's raw measurements to the paper's inputs and targets."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from jaxhormone.errors import InputError
+from jaxhormone.models.growth import references
+from jaxhormone.models.growth.references import BY, Reference
+
+TARGETS = {"first_year_gain": 0.5, "final_height_sds": -2.0}
+"""Each with the value below which a response is poor."""
+TREATMENT = ("first_year_gain", "igf1_sds_change", "igfbp3_sds_change")
+LARGEST_SDS, SHORTEST_YEARS = 12, 0.2
+
+
+class Score(NamedTuple):
+    """The SDS of a `raw` column. `sex` and `at` name columns or are constants."""
+
+    raw: str
+    reference: str
+    at: str | float
+    sex: str | float = "sex"
+
+
+SCORES = {
+    "height_sds": Score("height", "height", "age"),
+    "previous_height_sds": Score("previous_height", "height", "previous_age"),
+    "treated_height_sds": Score("treated_height", "height", "treated_age"),
+    "final_height_sds": Score("final_height", "height", np.inf),
+    "mother_height_sds": Score("mother_height", "height", np.inf, 1),
+    "father_height_sds": Score("father_height", "height", np.inf, 0),
+    "mass_sds": Score("mass", "mass", "height"),
+    "birth_weight_sds": Score("birth_weight", "birth_weight", "gestational_age"),
+    **{f"{x}_sds": Score(x, x, "age") for x in ("igf1", "igfbp3")},
+    **{f"treated_{x}_sds": Score(f"treated_{x}", x, "treated_igf_age") for x in ("igf1", "igfbp3")},
+}
+CHANGES = {
+    "height_sds_rate": ("previous_height_sds", "height_sds", "previous_age", "age"),
+    "first_year_gain": ("height_sds", "treated_height_sds", "age", "treated_age"),
+    "igf1_sds_change": ("igf1_sds", "treated_igf1_sds"),
+    "igfbp3_sds_change": ("igfbp3_sds", "treated_igfbp3_sds"),
+}
+"""From one score to another, and per year where their ages follow."""
+RAW = ("bone_age", "previous_age", "treated_age", *(x.raw for x in SCORES.values()))
+
+
+def _refuse(place: str, rows: pd.Series, reason: str) -> None:
+    if rows.any():
+        raise InputError(f"{place}, line {rows.idxmax()}: {reason}")
+
+
+def _score(table: pd.DataFrame, score: Score, reference: Reference, place: str) -> pd.Series:
+    for column in (score.at, score.sex):
+        if isinstance(column, str) and column not in table:
+            raise InputError(f"{place} needs the column {column} to score {score.raw}. Add it.")
+    at, sex = (table[x] if isinstance(x, str) else pd.Series(x, table.index) for x in score[2:])
+    with np.errstate(all="ignore"):
+        found = references.sds(reference, table[score.raw], sex, at)
+    _refuse(
+        place,
+        table[score.raw].notna() & at.notna() & sex.notna() & ~(found.abs() < LARGEST_SDS),
+        f"{score.raw} or its {BY[score.reference]} lies far outside the reference for "
+        f"{score.reference}. Correct it or its unit, or give a --reference that covers it.",
+    )
+    return found
+
+
+def derive(table: pd.DataFrame, given: Mapping[str, Reference], place: str) -> pd.DataFrame:
+    """With what can be computed added. A ready value stays, and a blank one is filled."""
+    table = table.copy()
+
+    def add(name: str, values: pd.Series) -> None:
+        table[name] = table[name].fillna(values) if name in table else values
+
+    if "treated_age" in table:
+        add("treated_igf_age", table["treated_age"])
+    for name, score in SCORES.items():
+        if score.raw in table and score.reference in ("height", *given):
+            add(
+                name,
+                _score(table, score, given.get(score.reference) or references.who_height(), place),
+            )
+    for name, (first, second, *ages) in CHANGES.items():
+        if {first, second, *ages} <= set(table):
+            years = table[ages[1]] - table[ages[0]] if ages else pd.Series(1, table.index)
+            _refuse(
+                place,
+                years < SHORTEST_YEARS,
+                f"{' must be months before '.join(ages)}. Correct one.",
+            )
+            add(name, (table[second] - table[first]) / years)
+    if {"bone_age", "age"} <= set(table):
+        _refuse(place, table["age"] <= 0, "age is not positive. Correct it.")
+        add("bone_age_ratio", table["bone_age"] / table["age"])
+    return table
+
+
+def candidates(table: pd.DataFrame, target: str, given: Mapping[str, Reference]) -> list[str]:
+    """Of a derived table, for one of `TARGETS`: no raw column that has a score, and nothing that
+    is measured after the prediction is made.
+    """
+    scored = {x.raw for x in SCORES.values() if x.reference in ("height", *given)}
+    known = {x.raw for name, x in SCORES.items() if name in table} | scored | {"bone_age"}
+    later = ("final_", "adult_", "treated_", *(TREATMENT if target == "first_year_gain" else ()))
+    return [x for x in table.columns if x not in known and not x.startswith(("previous_", *later))]

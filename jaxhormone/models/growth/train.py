@@ -1,0 +1,114 @@
+"""From a clinic's table to a validated model."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+
+import joblib
+import numpy as np
+import pandas as pd
+
+from jaxhormone.data.patients import Patients, key
+from jaxhormone.engine import compiler
+from jaxhormone.engine.protocol import Progress
+from jaxhormone.errors import InputError
+from jaxhormone.models.growth import inputs, tables
+from jaxhormone.models.growth.references import Reference
+from jaxhormone.models.growth.validation import Plan, validate
+from jaxhormone.results.assemble import provenance
+from jaxhormone.results.learned import GrowthModel
+
+
+def _counts_rows(column: pd.Series) -> bool:
+    return bool((column.diff().iloc[1:] == 1).all())
+
+
+def _choose(
+    patients: Patients, target: str, given: Mapping[str, Reference], exclude: Sequence[str]
+) -> tuple[pd.DataFrame, list[str], list[str]]:
+    """The rows that have a target, the inputs' names, and what a reader should know of that."""
+    table, place, is_clinical = patients.numbers, patients.place, target in inputs.TARGETS
+    if given and not is_clinical:
+        raise InputError(f"--reference needs the --target {' or '.join(inputs.TARGETS)}.")
+    if is_clinical:
+        table = inputs.derive(table, given, place)
+    if target not in table:
+        raise InputError(
+            f"{place} has no numbers for {target}. Give --target one of {', '.join(table)}."
+        )
+    if unknown := {*map(key, exclude)} - {*table, *patients.unused}:
+        raise InputError(f"{place} has no column {min(unknown)}. Correct --exclude.")
+    repeats = patients.ids.duplicated() & (patients.ids != "")
+    if repeats.any():
+        raise InputError(
+            f"{place}, line {repeats.idxmax()}: patient {patients.ids[repeats].iloc[0]} is there "
+            "twice, which would flatter the validation. Give each patient one row."
+        )
+    offered = inputs.candidates(table, target, given) if is_clinical else list(table)
+    offered = [x for x in offered if x != target and x not in map(key, exclude)]
+    rows = table[table[target].notna()]
+    names = [x for x in offered if rows[x].nunique() > 1 and not _counts_rows(table[x])]
+    lists = {
+        "Left out as text": patients.unused,
+        "Left out as constant or a row number": [x for x in offered if x not in names],
+        "Left out as measured too late": [
+            x
+            for x in inputs.TREATMENT[1:]
+            if is_clinical and target == inputs.TREATMENT[0] and x in table
+        ],
+        "Used as measured, for want of a reference": [
+            x for x in names if is_clinical and x in inputs.RAW
+        ],
+        "Imputed with the mean": [f"{x} ({n})" for x, n in rows[names].isna().sum().items() if n],
+        "Rows without a target": [str(len(table) - len(rows))] * (len(rows) < len(table)),
+    }
+    return rows, names, [f"{heading}: {', '.join(x)}." for heading, x in lists.items() if x]
+
+
+def train(
+    patients: Patients,
+    target: str,
+    given: Mapping[str, Reference],
+    exclude: Sequence[str],
+    poor_below: float | None,
+    plan: Plan,
+    progress: Callable[[Progress], None] | None = None,
+) -> GrowthModel:
+    start, compiled = time.perf_counter(), compiler.compile_seconds()
+    rows, names, notes = _choose(patients, target, given, exclude)
+    # The order of a table's rows and columns never changes a result.
+    names = sorted(names)
+    rows = rows.sort_values([target, *names])
+    values, observed = rows[names].to_numpy(float), rows[target].to_numpy(float)
+    found = validate(values, observed, plan, progress)
+    predictor, cores = found.final.predictor, plan.cores or joblib.cpu_count()
+    summaries = {
+        "metrics": tables.metrics(found, values, observed),
+        "inputs": tables.inputs(found, names, values),
+        "search": tables.search(found.final),
+        "cancellation": tables.cancellation(found, names, observed),
+        "sensitivity": tables.sensitivity(predictor, names, values),
+        "agreement": tables.agreement(found.held_out["selected"], observed),
+    }
+    parameters = {
+        "names": names,
+        "boy": patients.boy,
+        "references": dict(given),
+        "predictor": predictor.to_json(),
+        "errors": {name: np.asarray(x).tolist() for name, x in found.errors._asdict().items()},
+    }
+    total, compiled = time.perf_counter() - start, compiler.compile_seconds() - compiled
+    poor_below = inputs.TARGETS.get(target) if poor_below is None else poor_below
+    run = provenance("growth", plan.seed, cores, ("flax", "optax", "scikit-learn")) | {
+        "settings": vars(plan) | {"exclude": list(exclude), "poor_below": poor_below},
+        "inputs": [patients.source],
+        "target": target,
+        "patients": len(rows),
+        "girls": int(rows["sex"].sum()) if "sex" in rows else None,
+        "simulated": bool(patients.ids.str.startswith("simulated").any()),
+        "selected": predictor.selected,
+        "network_share": float(np.mean([x.predictor.selected == "network" for x in found.folds])),
+        "half_width": found.errors.half_width(0.95),
+        "notes": notes,
+        "seconds": {"compile": compiled, "sample": total - compiled, "total": total},
+    }
+    return GrowthModel(parameters, run, summaries)

@@ -1,0 +1,89 @@
+import pytest
+
+from jaxhormone import InputError
+from jaxhormone.core.dosing import Dose
+from jaxhormone.data import nonmem
+from jaxhormone.data.events import Options
+
+CLEAN = """ID,TIME,AMT,RATE,EVID,MDV,DVID,DV,CENS
+1,0,.,.,0,0,2,40.5,0
+1,0,10,0,1,1,.,.,0
+1,0,6,2,1,1,.,.,0
+1,0,.,.,0,0,1,9.5,0
+1,1.5,.,.,0,0,1,0.5,1
+1,1.5,.,.,0,1,1,77,0
+1,2,.,.,0,0,2,12,0
+"""
+SAME = {
+    "clean": CLEAN,
+    "saved otherwise": "Horses\n\n" + CLEAN.lower().replace(",", ";").replace(".5", ",5"),
+    "spaces": "#" + CLEAN.replace(",", " "),
+    "compartments": CLEAN.replace("DVID", "CMT").replace("1,1,.,.", "1,1,1,."),
+    "names": CLEAN.replace(",0,2,", ",0,Cortisol,").replace("0,0,1,", "0,0,dex,"),
+    "a duration": CLEAN.replace("RATE", "DUR").replace("6,2", "6,3"),
+    "a limit in the cell": CLEAN.replace("0.5,1", "<0.5,0"),
+    "minutes": CLEAN.replace("TIME", "TIME (min)")
+    .replace("RATE", "DUR")
+    .replace("6,2", "6,180")
+    .replace("1,1.5", "1,90")
+    .replace("\n1,2,", "\n1,120,"),
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, **options):
+        (tmp_path / "study.csv").write_text(text)
+        return nonmem.read(tmp_path / "study.csv", Options(**options))[0]
+
+    return read
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_spellings_give_the_same_course(read, name):
+    (course,) = read(SAME[name])[0].courses
+    assert course.doses == [Dose(0, 10), Dose(0, 6, 3)]
+    assert [list(x) for x in course.drug] == [[0, 1.5], [9.5, 0.5], [False, True], [10, 0]]
+    assert [list(x) for x in course.response[:2]] == [[0, 2], [40.5, 12]]
+
+
+def test_repeats_depots_occasions_and_studies(read):
+    rows = "{0},1,{1},{2},5,1,2,12,.\n{0},1,{1},{3},0,2,.,.,3.5\n"
+    occasions = [("a", 1, 0, 30), ("a", 2, 0, 30), ("a", 3, 100, 130), ("b", 1, 0, 1)]
+    text = "STUDY,ID,OCC,TIME,AMT,CMT,ADDL,II,DV\n" + "".join(rows.format(*x) for x in occasions)
+    first, second = read(text)
+    assert [[x.time for x in c.doses] for c in first.courses] == [
+        [0, 12, 24],
+        [0, 12, 24, 100, 112, 124],
+    ]
+    assert (second.name, second.routes, read(text, route="iv")[1].routes) == (
+        "b",
+        ["depot"],
+        ["iv"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("6,2,1", "6,-1,1", "line 4: a modelled rate"),
+        ("6,2,1", "6,-2,1", "RATE −2"),
+        ("6,2,1", "6,2,7", "EVID 7"),
+        ("6,2,1", "6,2,0", "no dose's"),
+        ("CENS", "SS", r"line 6: steady-state dosing \(SS\)"),
+        ("0.5,1", "0.5,-1", "CENS −1"),
+        ("2,12", "3,12", "DVID 1, 2, 3"),
+        ("9.5", "high", "line 5: DV is 'high'"),
+        ("2,40.5", "1,40.5", "line 2: it has drug before any dose"),
+        ("1,2,.,.,0,0,2,12", "1,0,.,.,0,0,1,12", "line 8: TIME starts again"),
+        ("AMT", "DOSE", "no column AMT"),
+    ],
+)
+def test_what_is_not_supported_is_refused_by_name(read, old, new, message):
+    with pytest.raises(InputError, match=message):
+        read(CLEAN.replace(old, new))
+
+
+def test_mavoglurant(shared_data):
+    (study,), _ = nonmem.read(shared_data / "pk/mavoglurant.csv", Options())
+    assert (len(study.individuals), len(study.courses), study.routes) == (120, 198, ["iv"])
