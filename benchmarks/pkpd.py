@@ -131,12 +131,14 @@ def stan(seed: int) -> None:
             )
             own = ours.loc[theirs.index]
             error = np.sqrt(sum(x["sd"] ** 2 / x["ess_bulk"] for x in (own, theirs)))
+            z = (own["mean"] - theirs["mean"]).abs() / error
             seconds = sum(x["total"] for x in result.time)
             speeds = own["ess_bulk"].min() / stage["seconds"], theirs["ess_bulk"].min() / seconds
             print(
-                f"{run}: largest |z| of {len(own)} means {((own['mean'] - theirs['mean']) / error).abs().max():.2f};",
+                f"{run}: largest |z| of {len(own)} means {z.max():.2f};",
                 "SD ratios {:.2f} to {:.2f};".format(*(own["sd"] / theirs["sd"]).quantile([0, 1])),
-                f"ESS/s {speeds[0]:.1f} against {speeds[1]:.2f}, ratio {speeds[0] / speeds[1]:.0f};",
+                f"ESS/s {speeds[0]:.1f} against {speeds[1]:.2f},",
+                f"ratio {speeds[0] / speeds[1]:.0f};",
                 f"Stan took {seconds:.0f} s, with R-hat {theirs['r_hat'].max():.3f}",
                 f"and {result.divergences.sum()} divergences",
                 flush=True,

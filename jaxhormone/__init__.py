@@ -4,33 +4,27 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from jaxhormone.results.fit import Fit
-    from jaxhormone.models.generator.simulate import GeneratorScenario
-    from jaxhormone.errors import InputError
-    from jaxhormone.models.pkpd.mechanism import Mechanism
-    from jaxhormone.models.deconvolution.paper import PaperPriors
-    from jaxhormone.models.pkpd.parameters import Parameter
-    from jaxhormone.models.deconvolution.presets import Preset
-    from jaxhormone.models.pkpd.suppression import Protocol
-    from jaxhormone.models.deconvolution.simulate import Response
-    from jaxhormone.models.deconvolution.simulate import Scenario
-    from jaxhormone.data.series import Series
-    from jaxhormone.api.generator import compare
-    from jaxhormone.engine.compiler import configure_jax
-    from jaxhormone.api.deconvolution import deconvolve
-    from jaxhormone.api.deconvolution import demo
-    from jaxhormone.api.pkpd import dst
-    from jaxhormone.api.pkpd import fit_pkpd
-    from jaxhormone.api.generator import generator
-    from jaxhormone.results.folder import load
+    from jaxhormone.api.deconvolution import deconvolve, demo
+    from jaxhormone.api.generator import compare, generator
+    from jaxhormone.api.growth import predict_growth, train_growth
     from jaxhormone.api.output import save
+    from jaxhormone.api.pkpd import dst, fit_pkpd
     from jaxhormone.api.simulation import simulate
-    from jaxhormone.report.page import write_report
-    from jaxhormone.results.learned import GrowthModel
+    from jaxhormone.data.series import Series
+    from jaxhormone.engine.compiler import configure_jax
+    from jaxhormone.errors import InputError
+    from jaxhormone.models.deconvolution.paper import PaperPriors
+    from jaxhormone.models.deconvolution.presets import Preset
+    from jaxhormone.models.deconvolution.simulate import Response, Scenario
+    from jaxhormone.models.generator.simulate import GeneratorScenario
     from jaxhormone.models.growth.estimator import GrowthRegressor
-    from jaxhormone.api.growth import train_growth
-    from jaxhormone.api.growth import predict_growth
-    from jaxhormone.results.folder import load_growth
+    from jaxhormone.models.pkpd.mechanism import Mechanism
+    from jaxhormone.models.pkpd.parameters import Parameter
+    from jaxhormone.models.pkpd.suppression import Protocol
+    from jaxhormone.report.page import write_report
+    from jaxhormone.results.fit import Fit
+    from jaxhormone.results.folder import load, load_growth
+    from jaxhormone.results.learned import GrowthModel
 
 __all__ = [
     "Fit",

@@ -10,7 +10,6 @@ from jaxhormone.api.output import PathLike
 from jaxhormone.data import patients
 from jaxhormone.data.read import Source
 from jaxhormone.engine.protocol import Progress
-from jaxhormone.errors import InputError
 from jaxhormone.models.growth import inputs, predict, train
 from jaxhormone.models.growth import references as lms
 from jaxhormone.models.growth.validation import Plan

@@ -36,7 +36,7 @@ def train(
     overwrite: Overwrite = False,
 ) -> None:
     """Train a model, validate it, and find the inputs that matter."""
-    arguments = dict(locals()) | {"exclude": exclude or ()}
+    arguments: dict = dict(locals()) | {"exclude": exclude or ()}
     with options.one_message():
         pairs = [text.split("=", 1) for text in arguments.pop("reference") or ()]
         if any(len(pair) != 2 for pair in pairs):

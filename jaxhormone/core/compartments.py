@@ -60,7 +60,7 @@ class Exposure(NamedTuple):
         for rate, weight, level in zip(self.rates, self.weights, self.levels, strict=True):
             kept = jnp.exp(-rate * elapsed)
             gained = -self.infusion / rate * jnp.expm1(-rate * elapsed)
-            if self.ka is not None:
+            if self.ka is not None and self.depot is not None:
                 is_slower = self.ka < rate
                 gap = jnp.where(is_slower, rate - self.ka, self.ka - rate) * elapsed
                 slower = jnp.where(is_slower, jnp.exp(-self.ka * elapsed), kept)

@@ -32,8 +32,8 @@ class Timeline(NamedTuple):
     depot: ArrayLike
     rate: ArrayLike
 
-    def index(self, times: np.ndarray) -> np.ndarray:
-        """Of the intervals that start at these times, in one timeline."""
+    def find(self, times: np.ndarray) -> np.ndarray:
+        """The intervals that start at these times, in one timeline."""
         return np.searchsorted(self.start, rounded(times))
 
 

@@ -6,11 +6,12 @@ from typing import Any
 import diffrax
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Scalar
+from jaxtyping import Scalar
 
 from jaxhormone.core.dosing import Timeline
 
-State = Input = Any
+State = Any
+Input = Any
 
 
 def solve(
@@ -31,7 +32,7 @@ def solve(
     """
     controller = diffrax.PIDController(rtol=rtol, atol=atol)
 
-    def advance(state: State, given: tuple[Array, Array, Input]) -> tuple[State, State]:
+    def advance(state: State, given: tuple) -> tuple[State, State]:
         start, length, row = given
 
         # Time runs from 0 to 1, so that an interval without length is no special case.

@@ -11,7 +11,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray, Scalar
 
-State = Move = Input = Any
+State = Any
+Move = Any
+Input = Any
 
 
 class StateSpaceModel(NamedTuple):

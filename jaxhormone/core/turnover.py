@@ -136,12 +136,10 @@ def place(parameters: Parameters, exposure: Exposure, timeline: Timeline, rule: 
     edges = jnp.array([0.0, 1.0]).reshape(2, *batch)
     if rule.panels > 1:
         edges = _edges(*jax.lax.stop_gradient((parameters, exposure, length)), rule.panels)
-    roots, weights = (x.reshape(-1, 1, *batch) for x in np.polynomial.legendre.leggauss(rule.nodes))
+    gauss = jnp.array(np.polynomial.legendre.leggauss(rule.nodes)).reshape(2, -1, 1, *batch)
     halves = jnp.diff(edges, axis=0) * length / 2
-    elapsed, weights = (
-        x.reshape(-1, *halves.shape[1:])
-        for x in (edges[:-1] * length + halves * (1 + roots), halves * weights)
-    )
+    elapsed = (edges[:-1] * length + halves * (1 + gauss[0])).reshape(-1, *halves.shape[1:])
+    weights = (halves * gauss[1]).reshape(elapsed.shape)
     clock = Clock.at(jnp.asarray(timeline.start)).later(elapsed)
     return Nodes(clock, exposure.concentration(elapsed), weights, length - elapsed)
 

@@ -62,7 +62,9 @@ def _course(name: str, rows: pd.DataFrame, place: str) -> tuple[Course, int]:
     ]
     # A sample at the time of a bolus follows it only if its row does.
     is_bolus = rows.index.isin(given.index) & (rows["dur"] == 0) & ~rows["is_depot"]
-    rows = rows.assign(bolus=(rows["amt"] * is_bolus).groupby(rounded(rows["time"])).cumsum())
+    rows = rows.assign(
+        bolus=(rows["amt"] * is_bolus).groupby(rounded(rows["time"].to_numpy())).cumsum()
+    )
     samples, first = rows[rows["is_sample"]], given["time"].min() if doses else np.inf
     drug = samples[~samples["is_response"]]
     is_early = (drug["time"] <= first) & ((drug["bolus"] == 0) | (drug["cens"] == 1))
@@ -114,7 +116,7 @@ def read(data: Data, options: Options) -> tuple[list[Study], list[dict[str, str]
         if table["study"].any():
             refuse(grid.name, table["study"] == "", "STUDY is empty. Fill it in.")
         for label, rows in table.groupby("study", sort=False):
-            name = f"{stem}/{label}" if label and len(sources) > 1 else str(label or stem)
+            name = f"{stem}/{label!s}" if label and len(sources) > 1 else str(label or stem)
             studies.append(_study(name, rows, options, grid.name))
         inputs.append({"name": Path(grid.name).name, "sha256": grid.checksum})
     if not studies:

@@ -84,7 +84,7 @@ def _column(texts: pd.Series, decimal: str, place: str) -> pd.Series | None:
         texts[~texts.map(cells.is_missing)],
     )
     if len(filled) and filled.str.lower().isin(list(words)).mean() > 0.5:
-        values = filled.str.lower().map(words)
+        values = filled.str.lower().map(words).astype(float)
     else:
         # A value below a limit counts as that limit.
         values = filled.map(lambda x: (cells.parse(x, decimal) or [np.nan])[0]).astype(float)

@@ -56,7 +56,7 @@ def plot_map(fit: Fit, axes: Axes, protocol: str, quantity: str, across: str, up
     for axis, values in ((axes.xaxis, grid.columns), (axes.yaxis, grid.index)):
         step = 1 + len(values) // 8
         axis.set_ticks(range(0, len(values), step), [f"{x:g}" for x in values[::step]])
-    axes.plot(grid.columns.get_loc(facts[across]), grid.index.get_loc(facts[up]), "x", color="red")
+    axes.plot(list(grid.columns).index(facts[across]), list(grid.index).index(facts[up]), "rx")
     axes.set(xlabel=AXES[across], ylabel=AXES[up])
     axes.set_title(f"{quantity.capitalize()} about {protocol}", fontsize=10)
     return axes
@@ -93,7 +93,7 @@ def content(fit: Fit) -> tuple[str, dict[str, Any]]:
     panels[-1].set_visible(len(names) % 2 == 0)
     half_life, (axes,) = figures.grid(1, 1, (6, 3.6))
     plot_half_life(fit, axes)
-    shown = {
+    shown: dict[str, Any] = {
         "estimates": tables.estimates(fit),
         "courses": png(courses),
         "half_life": png(half_life),

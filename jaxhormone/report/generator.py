@@ -49,7 +49,7 @@ def _record(fit: Fit, index: int) -> Fit:
     """One subject's fit, cut down to one of its two records."""
     tree = fit.posterior.copy()
     for name, source in (("curves",) * 2, ("observed_data",) * 2, ("checks", "observed_data")):
-        record = fit.posterior[source]["record"][0]
+        record = fit.posterior[source].to_dataset()["record"][0]
         tree[name] = tree[name].to_dataset().isel({record.dims[0]: record.values == index})
     pulses = fit.pulses[fit.pulses["phase"] == ("before", "after")[index]]
     return Fit(fit.summary, pulses, tree, fit.run)

@@ -28,9 +28,9 @@ def _samples(fit: Fit, study: str, kind: str) -> pd.DataFrame:
 
 def _points(axes: Axes, table: pd.DataFrame, along: str) -> None:
     size = 3 if len(table) < 500 else 1.5
-    for censored, style in ((0, {"marker": "o"}), (1, {"marker": "v", "mfc": "white"})):
+    for censored, marker, fill in ((0, "o", INK), (1, "v", "white")):
         own = table[table["censored"] == censored]
-        axes.plot(own[along], own["value"], ls="", ms=size, color=INK, alpha=0.7, **style)
+        axes.plot(own[along], own["value"], marker, ms=size, color=INK, mfc=fill, alpha=0.7)
 
 
 def plot_predictive(fit: Fit, study: str, axes: Axes, kind: str, dose_group: int) -> Axes:

@@ -44,7 +44,7 @@ def match(first: np.ndarray, second: np.ndarray, tolerance: float) -> tuple[np.n
 
 
 def _values(fit: Fit, subject: str) -> set[float]:
-    values = fit.posterior["observed_data"]["value"].sel(subject=subject).values
+    values = fit.posterior["observed_data"].to_dataset()["value"].sel(subject=subject).values
     return set(values[~np.isnan(values)])
 
 

@@ -21,13 +21,30 @@ from jaxhormone.results.learned import GrowthModel
 
 TABLES = ("changes", "groups", "courses", "half_life", "map")
 """Those that only some fits have."""
-FILES = ("summary.csv", "pulses.csv", "posterior.nc", "run.json", "report.html")
-FILES += ("model.json", *(f"{name}.csv" for name in (*TABLES, *learned.TABLES)))
-TEXT_COLUMNS = ("subject", "hormone", "quantity", "unit", "status", "group", "reference")
-TEXT_COLUMNS += ("input", "imputed", "outside_range")
+FILES = (
+    "posterior.nc",
+    "model.json",
+    "run.json",
+    "report.html",
+    *(f"{name}.csv" for name in ("summary", "pulses", *TABLES, *learned.TABLES)),
+)
+TEXT_COLUMNS = (
+    "subject",
+    "hormone",
+    "quantity",
+    "unit",
+    "status",
+    "group",
+    "reference",
+    "input",
+    "imputed",
+    "outside_range",
+)
 _LITTER = (".DS_Store", "Thumbs.db", "desktop.ini")
 # A spreadsheet would run these as formulas. A leading apostrophe is doubled, so reading undoes it.
 _FORMULA = re.compile(r"^(?=[=+\-@\t\r'])")
+_IS_OLD_PANDAS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
+_EXACT_FLOATS: dict[str, Any] = {"float_precision": "round_trip"} if _IS_OLD_PANDAS else {}
 
 
 def check_destination(path: Path, overwrite: bool) -> None:
@@ -90,7 +107,7 @@ def _read_table(path: Path) -> pd.DataFrame:
         dtype=dict.fromkeys(TEXT_COLUMNS, str),
         keep_default_na=False,
         na_values=[""],
-        float_precision="round_trip",
+        **_EXACT_FLOATS,
     )
     text = table.columns.intersection(list(TEXT_COLUMNS))
     return table.assign(**{name: table[name].str.removeprefix("'") for name in text})

@@ -7,7 +7,7 @@ import blackjax
 import jax
 import jax.numpy as jnp
 from blackjax.adaptation.step_size import DualAveragingAdaptationState, dual_averaging_adaptation
-from jaxtyping import Array, PRNGKeyArray, Scalar
+from jaxtyping import Array, ArrayLike, PRNGKeyArray, Scalar
 
 from jaxhormone.samplers.metropolis import State, accept, choose
 
@@ -19,7 +19,7 @@ class Tuning(NamedTuple):
 
     variances: Array
     averaging: DualAveragingAdaptationState
-    target: Scalar
+    target: ArrayLike
 
     @property
     def step_size(self) -> Scalar:

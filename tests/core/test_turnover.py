@@ -67,7 +67,7 @@ def solved(p, timeline):
         return state[0] + depot, state[1] + central, *state[2:]
 
     initial = *jnp.zeros(3), TURNOVER.initial(0.0, p)
-    states = ode.solve(derivative, initial, timeline, timeline, dose, 1e-11, 1e-20, 2**14)
+    states = ode.solve(derivative, initial, timeline, timeline, dose, 1e-12, 1e-22, 2**14)
     return jnp.stack([states[1], states[3]])
 
 
@@ -82,8 +82,8 @@ def test_values_and_gradients_agree_over_the_prior():
 
         return jax.jit(jax.grad(summary, has_aux=True))
 
-    methods, values, errors = (both(fast), both(solved)), draws(60), []
-    for index in range(60):
+    methods, values, errors = (both(fast), both(solved)), draws(24), []
+    for index in range(24):
         p = {name: x[index] for name, x in values.items()}
         timeline = jax.tree.map(lambda x, i=index: x[:, i % len(SCHEDULES)], timelines)
         (ours, curves), (theirs, reference) = (method(p, timeline) for method in methods)

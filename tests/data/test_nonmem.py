@@ -19,7 +19,7 @@ SAME = {
     "saved otherwise": "Horses\n\n" + CLEAN.lower().replace(",", ";").replace(".5", ",5"),
     "spaces": "#" + CLEAN.replace(",", " "),
     "compartments": CLEAN.replace("DVID", "CMT").replace("1,1,.,.", "1,1,1,."),
-    "names": CLEAN.replace(",0,2,", ",0,Cortisol,").replace("0,0,1,", "0,0,dex,"),
+    "names": CLEAN.replace(".,0,0,2,", ".,0,0,Cortisol,").replace(".,0,0,1,", ".,0,0,dex,"),
     "a duration": CLEAN.replace("RATE", "DUR").replace("6,2", "6,3"),
     "a limit in the cell": CLEAN.replace("0.5,1", "<0.5,0"),
     "minutes": CLEAN.replace("TIME", "TIME (min)")

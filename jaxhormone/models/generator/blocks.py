@@ -107,7 +107,7 @@ def _guide(samples: Samples, knots: np.ndarray) -> Guide:
         np.zeros(len(knots)) if samples.censored is None else samples.censored.any(1) * curve / 2
     )
     doubt = np.abs(np.diff(curve)) * ~(seen[1:] & seen[:-1]) + np.maximum(vague[1:], vague[:-1])
-    return Guide(curve[:-1], curve[1:], doubt)  # type: ignore[arg-type]
+    return Guide(curve[:-1], curve[1:], doubt)
 
 
 def cut_up(study: Study) -> tuple[Blocks, Samples]:
@@ -124,7 +124,7 @@ def cut_up(study: Study) -> tuple[Blocks, Samples]:
         phase = np.full(len(starts), index) if cut is None else (starts >= cut).astype(int)
         columns = np.arange(width) < np.diff(knots)[:, None], phase, np.full_like(phase, index)
         later = jax.tree.map(lambda x: x[1:], samples)
-        parts.append(Blocks(*columns, starts == 0, later, _guide(samples, knots)))  # type: ignore[arg-type, call-arg]
+        parts.append(Blocks(*columns, starts == 0, later, _guide(samples, knots)))  # type: ignore[arg-type]
         firsts.append(jax.tree.map(lambda x: x[0], samples))
     return (
         jax.tree.map(lambda *x: np.concatenate(x), *parts),

@@ -144,7 +144,7 @@ def draw_menu(key: PRNGKeyArray, blocks: Blocks, path: Path) -> tuple[Menu, Orde
         -jnp.inf,
     )
     # The first shock keeps its sign in every row.
-    columns = jnp.resize(1 + jax.random.permutation(noise_key, FLIPS - 1), path.on.shape[1] - 1)
+    columns = jnp.resize(1 + jax.random.permutation(noise_key, FLIPS - 1), path.on[0, 1:].shape)
     signs = jnp.asarray(hadamard(FLIPS), path.noise.dtype)[:, jnp.append(0, columns)]
     shocks = signals.shocks_of(path.noise, jnp.zeros(rows))[:, None]
     noises = signals.drift(jnp.zeros(()), jnp.concatenate([signs, -signs]) * shocks)

@@ -12,7 +12,7 @@ from jaxhormone.models.generator.model import Coordinates, Model, concentrations
 from jaxhormone.models.generator.signals import Path
 from jaxhormone.samplers import adaptive_metropolis, smmala
 from jaxhormone.samplers.adaptive_metropolis import adapt
-from jaxhormone.samplers.metropolis import accept, choose
+from jaxhormone.samplers.metropolis import accept
 
 TAUS = ("tau_on", "tau_off")
 STIRS, SHIFTS, TAU_STEPS = 2, 3, 4
@@ -61,7 +61,7 @@ def stir_noise(
         turned = jnp.cos(angle) * current[0] + jnp.sin(angle) * fresh
         shifted = current[0] + fresh
         log_ratio = signals.log_noise(shifted, blocks) - signals.log_noise(current[0], blocks)
-        return move(current, *choose(shifts, (shifted, log_ratio), (turned, 0.0)), uniform)
+        return move(current, jnp.where(shifts, shifted, turned), shifts * log_ratio, uniform)
 
     shifts = jnp.tensordot(spread * jax.random.normal(keys[0], (SHIFTS, len(own))), own * 1.0, 1)
     fresh = jnp.concatenate([signals.draw_noise(keys[1], blocks, STIRS), shifts])
@@ -74,7 +74,7 @@ def stir_noise(
 def _geometry(
     model: Model, coordinates: Coordinates, path: Path, position: Array
 ) -> smmala.Geometry:
-    """The metric is the Fisher information, plus one for the priors."""
+    """The metric is the Fisher information, plus the priors' curvature."""
     _, unravel = ravel_pytree({name: x for name, x in coordinates.items() if name not in TAUS})
 
     def evaluate(position: Array) -> tuple[tuple[Scalar, Array], tuple[Scalar, Scalar]]:
@@ -89,8 +89,10 @@ def _geometry(
     counts = jnp.concatenate([model.blocks.samples.present, model.first_samples.present]).sum(1)
     information = jnp.append(counts / cv**2, 2 * counts.sum())
     metric = jnp.matmul(slopes.T * information, slopes, precision="highest")
+    curvature = jnp.diag(jax.hessian(lambda x: model.log_prior(coordinates | unravel(x)))(position))
+    metric += jnp.diag(jnp.maximum(-curvature, 1))
     # The relative term keeps the metric positive definite in float32.
-    return smmala.Geometry(logdensity, gradient, metric + jnp.diag(1 + 1e-5 * jnp.diag(metric)))
+    return smmala.Geometry(logdensity, gradient, metric + jnp.diag(1e-5 * jnp.diag(metric)))
 
 
 def given_path(

@@ -146,7 +146,7 @@ def build(study: Study, choices: Choices = Choices()) -> Target:
     for name in choices.changes or ():
         draws = priors[name].sample(jax.random.key(0), (200,))
         guess[name] = np.clip(guess[name], *np.quantile(draws, [0.1, 0.9]))
-    values = {x: np.full(study.phases, guess[x]) if x in PHASED else guess[x] for x in priors}
+    values: dict = {x: np.full(study.phases, guess[x]) if x in PHASED else guess[x] for x in priors}
     start = jax.device_get(to_coordinates(values))
     names = [name for name in sorted(start) for _ in range(start[name].size)]
     proposal = mixture.around(

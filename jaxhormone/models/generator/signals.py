@@ -48,7 +48,7 @@ class Switching(NamedTuple):
 
 def kinds_of_step(on: Array | np.ndarray) -> Float[Array, "... steps 4"]:
     """One-hot: off to off, off to on, on to off, and on to on."""
-    return ((2 * on[..., :-1] + on[..., 1:])[..., None] == np.arange(4)) * np.float32(1)  # type: ignore[return-value]
+    return ((2 * on[..., :-1] + on[..., 1:])[..., None] == np.arange(4)) * np.float32(1)
 
 
 def count_steps(on: Bool[Array, "... width"], minutes: Array) -> Float[Array, "... 4"]:
@@ -67,7 +67,7 @@ def log_switching(switching: Switching, blocks: Blocks, on: Array) -> Scalar:
     return log_bernoulli(on[:, 0], entry).sum() + within.sum()
 
 
-def switch(uniforms: Array, first: Array, switching: Switching, minutes: Array) -> Array:
+def switch(uniforms: Array, first: Array | float, switching: Switching, minutes: Array) -> Array:
     """One block's on-off signal, whose first minute is on with the probability `first`."""
     on = [uniforms[0] < first]
     for minute in range(1, len(minutes)):

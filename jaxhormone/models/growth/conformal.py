@@ -10,13 +10,13 @@ LEVELS = np.linspace(0, 1, 201)
 
 
 class Errors(NamedTuple):
-    """Quantiles of `count` held-out errors, observed less predicted, and of their sizes.
+    """Quantiles of the held-out errors of `rows`, observed less predicted, and of their sizes.
 
     `changes` is the second moment of what setting each input to its mean does to a prediction,
     over the mean squared error.
     """
 
-    count: int
+    rows: int
     signed: np.ndarray
     sizes: np.ndarray
     changes: np.ndarray
@@ -33,7 +33,7 @@ class Errors(NamedTuple):
         return np.sqrt(1 + np.sum(missing @ self.changes * missing, axis=1).clip(0))
 
     def half_width(self, level: float) -> float:
-        most = min(self.count / (self.count + 1), LEVELS[-2])
+        most = min(self.rows / (self.rows + 1), LEVELS[-2])
         if not 0 < level <= most:
             raise InputError(
                 f"--level is {level}. Give a fraction of at most {np.floor(1e3 * most) / 1e3}."
@@ -42,5 +42,5 @@ class Errors(NamedTuple):
 
     def below(self, error: np.ndarray) -> np.ndarray:
         """The probability of an error lower than this. It never claims certainty."""
-        least = 1 / (self.count + 1)
+        least = 1 / (self.rows + 1)
         return np.interp(error, self.signed, LEVELS).clip(least, 1 - least)

@@ -8,7 +8,7 @@ from jaxhormone.models.growth.network import ITERATIONS, MOST_UNITS, Genes, Netw
 POPULATION, REPLACED, ROUNDS = 200, 60, 5
 
 
-def random_genes(random: np.random.Generator, count: int) -> Genes:
+def random_genes(random: np.random.Generator, count: int, rows: int) -> Genes:
     def log_uniform(low: float, high: float) -> np.ndarray:
         return np.exp(random.uniform(np.log(low), np.log(high), count))
 
@@ -19,7 +19,8 @@ def random_genes(random: np.random.Generator, count: int) -> Genes:
         rate=log_uniform(0.01, 0.1),
         iterations=random.integers(ITERATIONS // 2, ITERATIONS + 1, count),
         decay=log_uniform(0.03, 5),
-        sparsity=log_uniform(1, 25),
+        # Chance correlations grow with the root of the number of rows.
+        sparsity=log_uniform(0.15, 2.5) * rows**0.5,
     )
 
 
@@ -43,7 +44,7 @@ def search(
         errors = networks.predict(x[validation]) - y[validation]
         return networks, np.nan_to_num(np.sqrt(np.mean(errors**2, axis=1)), nan=np.inf)
 
-    networks, scores = generation(random_genes(random, POPULATION))
+    networks, scores = generation(random_genes(random, POPULATION, len(train)))
     for _ in range(ROUNDS):
         fit = np.argsort(scores)[:-REPLACED]
         parents, children = random.choice(fit, (2, REPLACED)), np.arange(REPLACED)

@@ -39,22 +39,23 @@ class Perceptron(nn.Module):
 
     @nn.compact
     def __call__(self, x: Float[Array, "inputs rows"], first: Array, second: Array) -> Array:
-        def layer(name: str, x: Array, units: int) -> Array:
+        def layer(name: str, x: Array, units: int) -> tuple[Array, Array]:
             kernel = self.param(name, nn.initializers.normal(len(x) ** -0.5), (units, len(x)))
-            bias = self.param(f"{name}_bias", nn.initializers.normal(0.5), (units, 1))
-            return bias + (
-                kernel @ x
-                if name == "first"
-                else sum(k[:, None] * y for k, y in zip(kernel.T, x, strict=True))
-            )
+            return kernel, self.param(f"{name}_bias", nn.initializers.normal(0.5), (units, 1))
 
-        def hidden(name: str, x: Array, units: int, used: Array) -> Array:
-            # The logistic sigmoid, centred and scaled: the same networks, and easier to train.
-            return jnp.tanh(layer(name, x, units)) * (jnp.arange(units) < used)[:, None]
+        def used(units: int, count: Array) -> Array:
+            return jnp.arange(units) < count
 
-        lower = hidden("first", x, MOST_UNITS[0], first)
-        upper = hidden("second", lower, MOST_UNITS[1], second)
-        return jnp.where(second > 0, layer("deep_output", upper, 1), layer("output", lower, 1))[0]
+        # tanh is the logistic sigmoid, centred and scaled: the same networks, and easier to train.
+        kernel, bias = layer("first", x, MOST_UNITS[0])
+        lower = jnp.tanh(kernel @ x + bias)
+        # One more row of the second layer is the output of a network without that layer.
+        kernel, bias = layer("second", lower, MOST_UNITS[1] + 1)
+        summed = (kernel * used(len(lower), first)) @ lower + bias
+        upper = jnp.tanh(summed[:-1])
+        kernel, bias = layer("output", upper, 1)
+        deep = jnp.sum((kernel * used(len(upper), second)).T * upper, axis=0) + bias[0]
+        return jnp.where(second > 0, deep, summed[-1])
 
 
 def forward(weights: Weights, genes: Genes, x: Float[Array, "inputs rows"]) -> Array:

@@ -33,7 +33,7 @@ def _choose(
         table = inputs.derive(table, given, place)
     if target not in table:
         raise InputError(
-            f"{place} has no numbers for {target}. Give --target one of {', '.join(table)}."
+            f"{place} has no numbers for {target}. Give --target one of {', '.join(table.columns)}."
         )
     if unknown := {*map(key, exclude)} - {*table, *patients.unused}:
         raise InputError(f"{place} has no column {min(unknown)}. Correct --exclude.")
@@ -43,11 +43,11 @@ def _choose(
             f"{place}, line {repeats.idxmax()}: patient {patients.ids[repeats].iloc[0]} is there "
             "twice, which would flatter the validation. Give each patient one row."
         )
-    offered = inputs.candidates(table, target, given) if is_clinical else list(table)
+    offered = inputs.candidates(table, target, given) if is_clinical else list(table.columns)
     offered = [x for x in offered if x != target and x not in map(key, exclude)]
     rows = table[table[target].notna()]
     names = [x for x in offered if rows[x].nunique() > 1 and not _counts_rows(table[x])]
-    lists = {
+    lists: dict[str, list[str]] = {
         "Left out as text": patients.unused,
         "Left out as constant or a row number": [x for x in offered if x not in names],
         "Left out as measured too late": [

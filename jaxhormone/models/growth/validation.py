@@ -51,7 +51,8 @@ def _check(values: np.ndarray, target: np.ndarray) -> None:
         )
     if not 1 <= values.shape[1] <= MOST_INPUTS:
         raise InputError(
-            f"There are {values.shape[1]} numeric inputs. Give 1 to {MOST_INPUTS}; --exclude leaves one out."
+            f"There are {values.shape[1]} numeric inputs. Give 1 to {MOST_INPUTS}; "
+            "--exclude leaves one out."
         )
     if np.ptp(target) == 0:
         raise InputError("The target is the same in every row. Check --target.")

@@ -57,7 +57,7 @@ class Draw(NamedTuple):
 
 
 class Chain(NamedTuple):
-    """`position` is whitened by `evidence`. `excess` is what finer quadrature adds to its density."""
+    """`position` is whitened by `evidence`. Finer quadrature adds `excess` to its density."""
 
     position: Sites
     excess: Scalar
@@ -75,7 +75,7 @@ def _whitenings(model: Model, evidence: Evidence, root: Array) -> tuple[Whitenin
     """The mean's, and a function that completes it with the individuals' at a given mean."""
 
     def at(mean: Array) -> Whitening:
-        return Whitening.of(evidence, jacobian(model, mean) @ root, model.doubts**-2)
+        return Whitening.of(evidence, jacobian(model, mean) @ root, jnp.asarray(model.doubts) ** -2)
 
     first = at(jnp.zeros(len(root)))
     return first, lambda mean: first._replace(own=at(mean).own) if is_curved(model) else first
@@ -185,13 +185,13 @@ def retune(target: Target, chains: list[Chain], draws: Draw) -> list[Chain]:
     variances = np.hstack([x.var(axis=0).ravel() for x in jax.tree.leaves(white)]) + np.float32(
         1e-6
     )
-    aim = chains[0].tuning.target
-    aim = np.float32(1 - (1 - aim) / 4) if draws.divergences.any() else aim
+    aim = np.asarray(chains[0].tuning.target).item()
+    aim = 1 - (1 - aim) / 4 if draws.divergences.any() else aim
     return [
         chain._replace(
             position={name: x[index] for name, x in white.items()},
             evidence=evidence,
-            tuning=chain.tuning._replace(variances=variances, target=aim),
+            tuning=chain.tuning._replace(variances=variances, target=np.float32(aim)),
         )
         for index, chain in enumerate(chains)
     ]

@@ -63,7 +63,7 @@ def lay_out(study: Study, kinds: tuple[str, ...]) -> Design:
     """For the samples of these kinds: "drug", "response" or both."""
     longest = dosing.LONGEST_INTERVAL if "response" in kinds else np.inf
     numbers = {name: number for number, name in enumerate(study.individuals)}
-    timelines, owners = [], []
+    timelines, owners = list[Timeline](), []
     parts: dict[str, list] = {kind: [] for kind in kinds}
     for course in study.courses:
         times = np.concatenate([getattr(course, kind).times for kind in kinds])
@@ -72,7 +72,7 @@ def lay_out(study: Study, kinds: tuple[str, ...]) -> Design:
             for kind in kinds:
                 own = getattr(course, kind)
                 values = np.log(own.values) if kind == "drug" else own.values
-                place = timeline.index(own.times), np.full(len(values), len(timelines))
+                place = timeline.find(own.times), np.full(len(values), len(timelines))
                 parts[kind].append((*place, own.bolus, values, own.censored))
             timelines.append(timeline)
             owners.append(numbers[course.individual])

@@ -1,11 +1,12 @@
 """The joint density of one stage: the drug, the response given the drug, or both."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import numpyro
 import numpyro.distributions as dist
 from jax.scipy.linalg import block_diag
@@ -20,6 +21,7 @@ from jaxhormone.models.pkpd.parameters import Link, named
 
 Offsets = Float[Array, "parameters individuals"]
 """Linked values, less their prior centres."""
+Numbers = Array | np.ndarray
 SPREAD_FREEDOM, SPREAD_SCALE, CONCENTRATION = 4.0, 0.25, 2.0
 
 
@@ -44,12 +46,12 @@ class Model(NamedTuple):
 
     structure: Structure
     design: Design
-    centres: Array
-    doubts: Array
-    spreads: Array
-    window: Scalar
-    error_scales: dict[str, Scalar]
-    fixed: Parameters
+    centres: Numbers
+    doubts: Numbers
+    spreads: Numbers
+    window: Scalar | float
+    error_scales: dict[str, Any]
+    fixed: Mapping[str, Any]
 
     @property
     def has_quadrature(self) -> bool:
@@ -64,7 +66,7 @@ class Model(NamedTuple):
             nodes = turnover.place(fixed, compartments.expose(fixed, timeline)[0], timeline, rule)
 
         def predict(offsets: Offsets) -> dict[str, Array]:
-            rows = take((self.centres[:, None] + offsets).T, owner).T
+            rows = take(offsets.T + self.centres, owner).T
             own = fixed | named(self.structure.named_links, rows, self.window)
             own = jax.lax.optimization_barrier(own)
             if nodes is None:

@@ -83,7 +83,7 @@ ILLUSTRATIVE = {
     "imax": (0.91, 0.9),
     "n": (2.0, 0.5),
 }
-"""Typical values and spreads, in µg, L, kg and hours. docs/suppression.md says what they rest on."""
+"""Typical values and spreads, in µg, L, kg and hours. docs/suppression.md has their sources."""
 INTRAMUSCULAR_KA = 2.95
 
 

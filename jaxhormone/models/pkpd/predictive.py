@@ -59,7 +59,7 @@ def by_dose(study: Study, population: Population, mechanism: Mechanism | None) -
         animals, times = population.thinned(DRAWS).individuals(random), _times(own)
         timeline = dosing.Timeline(*(np.asarray(x)[:, [number]] for x in padded))
         drug, response = compiler.call(curves, (mechanism, turnover.ROUGH), animals, timeline)
-        rows = timelines[number].index(times)
+        rows = timelines[number].find(times)
         drug = drug + timeline.bolus / animals["vc"]
         columns = {
             "time": ("point", times),

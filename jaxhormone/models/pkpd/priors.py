@@ -190,10 +190,9 @@ def joint_stage(study: Study, choices: Choices) -> Stage:
         design=lay_out(study, ("drug", "response")),
         error_scales=first.error_scales | second.error_scales,
         fixed={},
-        **{
-            x: np.append(getattr(first, x), getattr(second, x))
-            for x in ("centres", "doubts", "spreads")
-        },
+        centres=np.append(first.centres, second.centres),
+        doubts=np.append(first.doubts, second.doubts),
+        spreads=np.append(first.spreads, second.spreads),
     )
     individuals = np.hstack([response.individuals, drug.individuals])
     return Stage(model, individuals, response.errors | drug.errors)

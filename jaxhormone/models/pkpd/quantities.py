@@ -40,7 +40,7 @@ def population(model: Model, draws: Draw) -> Population:
     size = len(model.structure.names)
     return Population(
         model.structure.named_links,
-        (draws.sites["mean"] + np.asarray(model.centres, float)).reshape(-1, size),
+        np.reshape(draws.sites["mean"], (-1, size)) + np.asarray(model.centres, float),
         np.reshape(draws.root, (-1, size, size)).astype(float),
         {name: np.ravel(x).astype(float) for name, x in draws.errors(model).items()},
         float(model.window),

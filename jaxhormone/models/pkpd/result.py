@@ -101,7 +101,7 @@ def _row(subject: str, quantity: str, units: dict[str, str]) -> Row:
 def result(study: Study, outcomes: Sequence[Outcome], prefix: str) -> StudyResult:
     """`prefix` goes before its subjects' names."""
     outcome = _overall(outcomes)
-    facts = {"status": outcome.status, "message": outcome.message, "prefix": prefix}
+    facts: dict[str, Any] = {"status": outcome.status, "message": outcome.message, "prefix": prefix}
     if outcome.status == "failed":
         rows = [_row(POPULATION, "cl", UNITS)]
         return StudyResult(
@@ -128,7 +128,9 @@ def result(study: Study, outcomes: Sequence[Outcome], prefix: str) -> StudyResul
     diverging = sum(np.diff(x.draws.divergences, prepend=0) for x in stages) > 0
     groups = {
         "latent": population.to_dataset(len(last.energy)),
-        "sample_stats": drawn({"diverging": diverging * 1.0, "energy": np.asarray(last.energy)}),
+        "sample_stats": drawn(
+            {"diverging": np.asarray(diverging, float), "energy": np.asarray(last.energy)}
+        ),
         "predictive": predictive.by_dose(study, population, mechanism),
     }
     if stages[-1].model.has_quadrature:

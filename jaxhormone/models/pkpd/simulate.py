@@ -28,12 +28,12 @@ class SimulatedStudy(NamedTuple):
 
 
 def _treatment(random: np.random.Generator, animals: dict, occasion: int) -> list[tuple]:
-    bolus, rows = BOLUSES[occasion - 1], []
+    bolus, rows = BOLUSES[occasion - 1], list[tuple]()
     doses = [Dose(0, bolus), Dose(0, round(INFUSED_SHARE * bolus, 9), INFUSION_HOURS)]
     timeline = dosing.timeline(doses, TIMES)
     found = compiler.call(curves, (None, turnover.FINE), animals, dosing.stack([timeline]))
     for number, (kind, curve) in enumerate(zip(LIMITS, found, strict=True), 1):
-        values = measured(random, kind, curve[timeline.index(TIMES)], animals)
+        values = measured(random, kind, curve[timeline.find(TIMES)], animals)
         for (index, animal), value in np.ndenumerate(values):
             shown = float(f"{max(value, LIMITS[kind]):.5g}"), 0, int(value < LIMITS[kind])
             rows.append((animal + 1, occasion, TIMES[index], 0, 0, 0, number, *shown))

@@ -54,7 +54,8 @@ class Protocol(NamedTuple):
             raise InputError(f"{where} has the route {self.route!r}. Give im or iv.")
         if not (0 < own.wait <= LONGEST_WAIT and all(0 < x < 1e12 for x in own[-2:])):  # type: ignore[operator]
             raise InputError(
-                f"{where} needs a wait of up to {LONGEST_WAIT} hours, and a positive dose and threshold."
+                f"{where} needs a wait of up to {LONGEST_WAIT} hours, and a positive dose and "
+                "threshold."
             )
         return own
 
@@ -100,7 +101,7 @@ class Herd:
     ) -> tuple[Timeline, Any]:
         start = hour - self.clock
         timeline = dosing.timeline([Dose(start, dose, depot=route == "im")], start + hours)
-        return dosing.stack([timeline]), timeline.index(start + hours)
+        return dosing.stack([timeline]), timeline.find(start + hours)
 
     def test(self, protocol: Protocol) -> Trial:
         last = max(SHOWN_HOURS, np.ceil(protocol.wait))
@@ -138,7 +139,7 @@ class Herd:
         return compiler.call(_mean_negative, (), *arguments)[:, rows].astype(float)
 
     def lowest_dose(self, protocol: Protocol, specificity: float) -> float:
-        """To 1%, or NaN if none within `DOSE_RANGE` times the protocol's reaches the specificity."""
+        """To 1%, or NaN if `DOSE_RANGE` times the protocol's does not reach the specificity."""
         waits = np.append(np.arange(np.ceil(protocol.wait)), protocol.wait)
 
         def reaches(dose: float) -> bool:

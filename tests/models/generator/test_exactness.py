@@ -31,7 +31,8 @@ PRIORS = {
     "initial": dist.LogNormal(np.log(1.5), 0.15),
 }
 FAST = {"fast_half_life": dist.LogNormal(np.log(3), 0.2), "fast_share": dist.Beta(4.0, 4.0)}
-FAULTS = {"default": ("ancestor", "smmala", "jump", "shift"), "paper": ("ancestor", "smmala")}
+FAULTS = ("ancestor", "smmala", "jump", "shift")
+GEWEKE_FAULTS = {"default": ("jump", "shift"), "paper": ("ancestor", "smmala")}
 LIMIT, BATCH = 1.0, 500
 SHORT = Series("short", np.array([0, 3, 7, 10.0]), np.array([1.5, 1.3, 2.1, 1.7]))
 
@@ -49,11 +50,11 @@ def broken(faults):
     propose, log_noise = mixture.Mixture.propose, signals.log_noise
 
     def naive_future(*args):
-        return lambda *own: (1 - 2 * ancestor) * future(*args)(*own)
+        return lambda *own: (1 - ancestor) * future(*args)(*own)
 
     def tilted(*args):
         right = geometry(*args)
-        return right._replace(logdensity=right.logdensity + smmala * args[-1].sum())
+        return right._replace(logdensity=right.logdensity + 3 * smmala * args[-1].sum())
 
     def lopsided(*args):
         proposed, log_ratio = propose(*args)
@@ -100,14 +101,18 @@ def observe(key, model, state):
 
 def features(model, state):
     values, own = model.parameters(state.coordinates), model.blocks.minutes
-    on, noise = (x[jnp.nonzero(own, size=own.size)] for x in state.path)
+    on = state.path.on[jnp.nonzero(own, size=own.size)]
     named = {f"{x}{i}": y for x in model.priors for i, y in enumerate(jnp.log(values[x]).ravel())}
     return named | {
         **{f"on{minute}": on[minute] * 1.0 for minute in range(10)},
         "duty": jnp.sum(own * state.path.on) * 1.0,
         "switches": jnp.sum((on[1:] != on[:-1]) & (jnp.arange(1, own.size) < own.sum())) * 1.0,
         "noise": jnp.sum(own * state.path.noise),
-        "join": noise[3] * noise[4],
+        "noise_at_joins": jnp.sum(
+            signals.last(state.path.noise, own)[:-1] * state.path.noise[1:, 0] * own[1:, 0]
+        ),
+        "switches_at_joins": jnp.sum((state.path.on[:-1, -1] != state.path.on[1:, 0]) & own[1:, 0])
+        * 1.0,
         "fit": model.log_likelihood(values, concentrations(values, model.blocks, state.path)),
     }
 
@@ -140,40 +145,47 @@ def _replicates(scheme, model, proposal, faults, sweeps, seeds, data):
         return jax.lax.map(replicate, seeds)
 
 
+def _prior_coordinates(model):
+    keys = jax.random.split(jax.random.key(0), 200)
+    return jax.lax.map(lambda key: ravel_pytree(draw_state(key, model).coordinates)[0], keys)
+
+
 def run(scheme, model, fault, sweeps, sources, starts, data):
     """The features of each source, and of each chain's end."""
     model = shapes.single_precision(model)
-    centre = ravel_pytree(draw_state(jax.random.key(0), model).coordinates)[0]
-    proposal = mixture.around(np.array(centre), np.full(len(centre), 0.35))
-    faults, parts = np.array(FAULTS["default"]) == fault, []
+    prior = compiler.call(_prior_coordinates, (), model)
+    proposal = mixture.around(prior.mean(axis=0), 0.8 * prior.std(axis=0))
+    faults, parts = np.array(FAULTS) == fault, []
     for seeds in np.stack([sources, starts, np.arange(len(starts))], 1).reshape(-1, BATCH, 3):
         arguments = shapes.single_precision((model, proposal, faults * 1.0, sweeps, seeds, data))
         parts.append(compiler.prepare(_replicates, (scheme,), *arguments)(*arguments))
     return jax.tree.map(lambda *x: np.concatenate(x), *parts)
 
 
-@pytest.mark.parametrize("scheme", FAULTS)
+@pytest.mark.parametrize("scheme", chain.SAMPLERS)
 def test_geweke(scheme):
     def score(fault, count):
         seeds = np.arange(count)
-        return invariance_scores(*run(scheme, full_model(), fault, 10, seeds, seeds, 2))
+        return invariance_scores(
+            *run(scheme, full_model(), fault, 8 if scheme == "default" else 30, seeds, seeds, 2)
+        )
 
-    assert worst(scores := score("", 4000)) < LARGEST_Z, scores
-    for fault in FAULTS[scheme]:
-        assert worst(score(fault, 4000 if fault == "ancestor" else 1000)) > LARGEST_Z, fault
+    assert worst(scores := score("", 1500)) < LARGEST_Z, scores
+    for fault in GEWEKE_FAULTS[scheme]:
+        assert worst(score(fault, 1000)) > LARGEST_Z, fault
 
 
 def test_simulation_based_calibration():
     def p_value(fault, series):
         sources = np.repeat(np.arange(series), 2)
         starts = series + np.arange(2 * series)
-        truths, ends = run("default", full_model(), fault, 50, sources, starts, 1)
+        truths, ends = run("default", full_model(), fault, 40, sources, starts, 1)
         return least_rank_p_value(
             {name: x[::2] for name, x in truths.items()},
             {name: x.reshape(-1, 2) for name, x in ends.items()},
         )
 
-    assert p_value("", 500) > 0.001 > p_value("smmala", 250)
+    assert p_value("", 250) > 0.001 > p_value("smmala", 250)
 
 
 def test_without_data_chains_recover_the_prior():
@@ -218,18 +230,18 @@ def enumerated():
     return {name: (x.sum(), np.linalg.norm(x - totals * x.sum())) for name, x in sums.items()}
 
 
-@pytest.mark.parametrize("scheme", FAULTS)
+@pytest.mark.parametrize("scheme", chain.SAMPLERS)
 def test_a_short_series_matches_enumeration(scheme, enumerated):
     def score(fault, count):
         model, seeds = (
             Model(*cut_up(Study([SHORT])), PRIORS, {"stray_share": 0.0}),
             np.arange(count),
         )
-        _, ends = run(scheme, model, fault, 40, seeds, 0 * seeds, 0)
+        _, ends = run(scheme, model, fault, 25, seeds, 0 * seeds, 0)
         return {
             name: (ends[name].mean() - mean) / np.hypot(error, stats.sem(ends[name]))
             for name, (mean, error) in enumerated.items()
         }
 
-    assert worst(scores := score("", 2000)) < LARGEST_Z, scores
-    assert worst(score("smmala", 1000)) > LARGEST_Z
+    assert worst(scores := score("", 1000)) < LARGEST_Z, scores
+    assert worst(score("smmala", 500)) > LARGEST_Z

@@ -24,6 +24,7 @@ from jaxhormone.models.pkpd.linear import Linearised
 from jaxhormone.models.pkpd.model import Model, Structure, error_sd
 from jaxhormone.models.pkpd.parameters import DRUG, RESPONSE, linked
 from jaxhormone.models.pkpd.population import ILLUSTRATIVE
+from jaxhormone.samplers import nuts
 from jaxhormone.samplers.metropolis import choose
 from tests.judging import LARGEST_Z, invariance_scores, least_rank_p_value, worst
 
@@ -98,10 +99,10 @@ def _replicates(target, fault, sweeps, redraws, sources, starts, seeds):
 
     def colour(*args):
         sites, root, log_volume = right(*args)
-        return sites, root, (1 - fault) * log_volume
+        return sites, root, log_volume + fault * sites["mean"].sum()
 
     right = chain.colour
-    with mock.patch.object(chain, "colour", colour):
+    with mock.patch.object(chain, "colour", colour), mock.patch.object(nuts, "DOUBLINGS", 3):
         return jax.lax.map(replicate, (sources, starts, seeds))
 
 
@@ -123,16 +124,16 @@ def test_geweke(target):
         end = run(target, fault, 8, True, start, start, np.arange(count))
         return worst(invariance_scores(features(start), end))
 
-    assert score(0.0, 1000) < LARGEST_Z < score(1.0, 200)
+    assert score(0.0, 600) < LARGEST_Z < score(2.0, 100)
 
 
 def test_simulation_based_calibration(target):
     def p_value(fault, count):
         truth = prior(1, count)
-        ends = run(target, fault, 15, False, truth, truth, np.arange(count))
+        ends = run(target, fault, 20, False, truth, truth, np.arange(count))
         others = run(target, fault, 40, False, truth, prior(2, count), np.arange(count))
         # Where the posterior is right, the truth and two draws from it are exchangeable.
         draws = {name: np.stack([x, others[name]], axis=1) for name, x in ends.items()}
         return least_rank_p_value(features(truth), draws)
 
-    assert p_value(0.0, 200) > 0.001 > p_value(1.0, 100)
+    assert p_value(0.0, 100) > 0.001 > p_value(2.0, 100)

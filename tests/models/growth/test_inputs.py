@@ -1,0 +1,81 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import jaxhormone
+from jaxhormone import InputError
+from jaxhormone.data import patients
+from jaxhormone.models.growth import inputs, references
+from jaxhormone.models.growth.simulate import MOMENTS
+
+# The WHO's medians: a boy of 9, 10 and 11, a woman and a man of 19.
+RAW = {
+    "Sex": "M",
+    "Age": 10,
+    "Height (cm)": 137.7795,
+    "previous_age": 9,
+    "previous_height": 132.5652,
+}
+RAW |= {
+    "treated_age": 11,
+    "treated_height": 150,
+    "mother_height": 163.1548,
+    "father_height": 176.5432,
+}
+RAW |= {"bone_age": 7.5, "mass": 36, "igf1": 100, "treated_igf1": 400}
+LMS = {
+    "igf1": pd.DataFrame({"age": [5, 15], "M": [200, 200], "S": [0.5, 0.5]}),
+    "mass": pd.DataFrame({"sex": ["m", "m"], "height": [100, 150], "L": -1, "M": 30, "S": 0.1}),
+}
+
+
+def derived(**changes):
+    given = {name: references.read(name, table) for name, table in LMS.items()}
+    table = patients.read(pd.DataFrame([RAW | changes]), ["age"]).numbers
+    return inputs.derive(table, given, "study"), given
+
+
+def test_raw_measurements_become_the_papers_inputs():
+    table, given = derived()
+    expected = dict.fromkeys(
+        ("height_sds", "height_sds_rate", "mother_height_sds", "father_height_sds"), 0
+    )
+    expected |= {
+        "bone_age_ratio": 0.75,
+        "mass_sds": (1 - 30 / 36) / 0.1,
+        "igf1_sds": -2 * np.log(2),
+    }
+    first_year = {"sex", "age", *expected}
+    expected |= {"first_year_gain": (150 - 143.1126) / 6.731, "igf1_sds_change": 4 * np.log(2)}
+    np.testing.assert_allclose(table[list(expected)].iloc[0], list(expected.values()), atol=0.005)
+    assert set(inputs.candidates(table, "first_year_gain", given)) == first_year
+    assert set(inputs.candidates(table, "final_height_sds", given)) == {*first_year, *expected}
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"Height (cm)": 1.38}, "line 1: height or its age"),
+        ({"previous_age": 10}, "previous_age must be months before age"),
+        ({"Sex": 1}, "unclear which sex 1 is"),
+    ],
+)
+def test_slips_are_named(changes, message):
+    with pytest.raises(InputError, match=message):
+        derived(**changes)
+
+
+def test_a_table_as_people_save_it(tmp_path):
+    text = "Clinic\n\nPatient ID;GENDER;Dose;Doctor;Gain\n007;Girl;0,25;Ann;1\n8;m;;Bo;0,5\n;;;;\n"
+    (tmp_path / "a.csv").write_text(text, encoding="cp1252")
+    found = patients.read(tmp_path / "a.csv", ["gain"])
+    assert (list(found.ids), found.unused) == (["007", "8"], ["doctor"])
+    np.testing.assert_array_equal(
+        found.numbers[["sex", "dose", "gain"]], [[1, 0.25, 1], [0, np.nan, 0.5]]
+    )
+
+
+def test_the_simulated_cohort_has_the_published_moments():
+    cohort = jaxhormone.simulate("growth", subjects=10_000).series
+    for name, (mean, sd, *_) in (MOMENTS | {"first_year_gain": (0.66, 0.35)}).items():
+        assert abs(cohort[name].mean() - mean) < 0.05 * sd > abs(cohort[name].std() - sd)
