@@ -45,8 +45,9 @@ def train_growth(
     )
     output.check(out, overwrite)
     given = {name: lms.read(name, source) for name, source in (references or {}).items()}
-    table = patients.read(data, [target, *(["age"] if target in inputs.TARGETS else [])], decimal)
-    exclude = [exclude] if isinstance(exclude, str) else exclude
+    exclude = [patients.key(x) for x in ([exclude] if isinstance(exclude, str) else exclude)]
+    expected = [target, *(["age"] if target in inputs.TARGETS else [])]
+    table = patients.read(data, expected, decimal, wanted=lambda name: name not in exclude)
     model = train.train(table, target, given, exclude, poor_below, plan, progress)
     return output.deliver(model, out, overwrite, start)
 
@@ -64,9 +65,8 @@ def predict_growth(
     """A row for each patient of `data`, which is also written to `out`."""
     model = model if isinstance(model, GrowthModel) else folder.load_growth(model)
     raw = inputs.RAW if model.run["target"] in inputs.TARGETS else ()
-    table = patients.read(
-        data, [*model.parameters["names"], *raw], decimal, model.parameters["boy"]
-    )
+    known = [*model.parameters["names"], *raw, model.run["target"]]
+    table = patients.read(data, known, decimal, model.parameters["codes"], known.__contains__)
     predictions = predict.predict(model, table, level, poor_below)
     if out is not None:
         output.write_tables({"": predictions}, out, overwrite)

@@ -99,6 +99,9 @@ def show(fit: Fit | GrowthModel, out: Path) -> None:
         console.print(f"Routes of the doses: {', '.join(next(iter(studies.values()))['routes'])}")
     elif not studies and len(fit.run["subjects"]) <= MOST_ROWS:
         console.print(_subjects(fit))
+    for name, study in fit.run.get("studies", {}).items():
+        for note in study.get("notes", ()):
+            console.print(f"{name}: {note}", soft_wrap=True)
     console.print(repr(fit), soft_wrap=True)
     console.print(
         f"Report: {out / 'report.html'} ({fit.run['seconds']['total']:.0f} s)", soft_wrap=True

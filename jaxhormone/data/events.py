@@ -12,9 +12,19 @@ from jaxhormone.data.grid import Grid
 from jaxhormone.errors import InputError
 
 NUMBERS = ("time", "amt", "rate", "dur", "evid", "mdv", "dv", "cens", "addl", "ii", "ss", "lloq")
-LABELS = ("id", "occ", "study", "cmt", "dvid", "clock", "limit", "c")
-SYNONYMS = {"subject": "id", "blq": "cens", "bloq": "cens", "ytype": "dvid", "tinf": "dur"}
-UNSUPPORTED = {"date": "DATE", "dat1": "DAT1", "dat2": "DAT2", "dat3": "DAT3"}
+LABELS = ("id", "occ", "study", "cmt", "dvid", "route", "clock", "limit", "c")
+SYNONYMS = {
+    "id": ("subject",),
+    "cens": ("blq", "bql", "bloq"),
+    "lloq": ("loq",),
+    "dvid": ("ytype",),
+    "dur": ("tinf", "duration"),
+    "route": ("adm",),
+    "occ": ("occasion", "period", "per", "visit", "treatment", "trt"),
+}
+UNSUPPORTED = ("date", "dat1", "dat2", "dat3")
+ROUTES = dict.fromkeys(("iv", "bolus", "infusion", "intravenous"), False)
+ROUTES |= dict.fromkeys(("im", "sc", "po", "oral", "depot", "intramuscular", "subcutaneous"), True)
 DOSES, RESETS = (1, 4), (3, 4)
 _RESPONSE = re.compile(r"cort.*|resp.*|pd|effect|r")
 
@@ -50,17 +60,23 @@ def _fail(place: str, line: object, reason: str) -> NoReturn:
     raise InputError(f"{place}, line {line}: {reason}")
 
 
-def _texts(grid: Grid) -> tuple[pd.DataFrame, str]:
-    """The known columns, and the unit in the time's header."""
+def _texts(grid: Grid) -> tuple[pd.DataFrame, dict[str, str]]:
+    """The known columns, and their units."""
     for index, row in enumerate(grid.rows):
         columns = [header.column(i, cell.lstrip("#@")) for i, cell in enumerate(row.cells)]
         keys = [x.key for x in columns]
-        keys = [SYNONYMS[x] if SYNONYMS.get(x, x) not in keys else x for x in keys]
+        for name, others in SYNONYMS.items():
+            if found := next((x for x in (name, *others) if x in keys), None):
+                keys[keys.index(found)] = name
         if {"id", "time"} <= set(keys):
-            rows = [x for x in grid.rows[index + 1 :] if x.cells != row.cells]
+            later = grid.rows[index + 1 :]
+            rows = [x for x in later if x.cells != row.cells and not x.cells[0].startswith("#")]
             break
     else:
-        raise InputError(f"{grid.name} has no header with ID and TIME. Add one, with AMT and DV.")
+        raise InputError(
+            f"{grid.name} has no header with ID and TIME. Add one, with AMT and DV, and without "
+            "a comment mark before it."
+        )
     for name in ("amt", "dv"):
         if name not in keys:
             raise InputError(f"{grid.name} has no column {name.upper()}. Add it, or rename one.")
@@ -76,8 +92,11 @@ def _texts(grid: Grid) -> tuple[pd.DataFrame, str]:
     table = pd.DataFrame(body, [x.line for x in rows], keys, dtype=object)
     table = table.loc[:, table.columns.isin((*NUMBERS, *LABELS))]
     table = table.reindex(columns=[*NUMBERS, *LABELS], fill_value="").astype(object)
+    units = {key: x.unit for key, x in zip(keys, columns, strict=True)}
+    if len(table) and table["time"].iloc[0].strip("()[]").lower() in times.UNITS:
+        units, table = table.iloc[0].str.strip("()[].").to_dict(), table.iloc[1:]
     # NONMEM's custom for a row that is commented out.
-    return table[table["c"].str.upper() != "C"], columns[keys.index("time")].unit.lower()
+    return table[~table["c"].str.upper().str.startswith("C")], units
 
 
 def _numbers(texts: pd.DataFrame, decimal: str, place: str) -> pd.DataFrame:
@@ -98,7 +117,11 @@ def _numbers(texts: pd.DataFrame, decimal: str, place: str) -> pd.DataFrame:
     optional = ["amt", "rate", "dur", "mdv", "cens", "addl", "ii", "ss"]
     table[optional] = table[optional].fillna(0)
     table["cens"] = table["cens"].mask(below, 1)
+    is_plain = table["evid"].isna() & (texts["mdv"] == "")
     table["evid"] = table["evid"].fillna((table["amt"] != 0) * 1.0)
+    # Without EVID or MDV, a row of zeros at time 0 is a placebo's dose.
+    table["mdv"] = table["mdv"].mask(is_plain & (table[["time", "amt", "dv"]] == 0).all(axis=1), 1)
+    table["is_dose"] = table["evid"].isin(DOSES) & (table["amt"] > 0)
     return table
 
 
@@ -108,6 +131,14 @@ def _check(table: pd.DataFrame, place: str) -> None:
     unknown = ~evid.isin((0, 2, *DOSES, *RESETS))
     rules = (
         (table["id"] == "", "ID is empty. Fill it in."),
+        (
+            (evid != 0)
+            & (
+                ((table["mdv"] == 0) & (table["dv"] > 0) & is_dose)
+                | ((table["cens"] == 1) & (evid == 2))
+            ),
+            "it has a sample but its EVID is not 0. Give the sample its own row, or set MDV to 1.",
+        ),
         (table["time"].isna(), "TIME is empty. Fill it in."),
         (unknown, f"EVID {evid[unknown].head(1).sum():g} is not supported. Use 0 to 4."),
         (
@@ -119,10 +150,6 @@ def _check(table: pd.DataFrame, place: str) -> None:
         ((amt < 0) | (dur < 0) | ((rate < 0) & (rate != -2)), "AMT, RATE or DUR is negative."),
         (~is_dose & (amt > 0), "it has an AMT but its EVID is no dose's. Set EVID to 1."),
         (is_dose & (amt == 0) & (rate > 0), "an infusion without AMT is not supported. Give AMT."),
-        (
-            is_dose & (rate > 0) & (dur > 0) & ~np.isclose(rate * dur, amt, rtol=0.01),
-            "RATE times DUR is not AMT. Give one of the two.",
-        ),
         ((addl < 0) | (addl % 1 > 0) | (addl > 10_000), "give ADDL from 0 to 10,000."),
         (is_dose & (addl > 0) & (ii <= 0), "ADDL needs the interval II. Give it."),
         (table["cens"] == -1, "censoring above a limit (CENS −1) is not supported. Set MDV to 1."),
@@ -149,7 +176,7 @@ def _responses(table: pd.DataFrame, place: str) -> pd.Series:
     """Of two kinds of sample, the higher number or the one named so."""
     samples = table[table["is_sample"]]
     column = "dvid" if _codes(samples["dvid"]).any() else "cmt"
-    codes = _codes(samples[column])
+    codes = _codes(samples[column]).mask(samples[column] == "0", "0")
     kinds = sorted(codes.unique(), key=lambda x: (bool(_RESPONSE.fullmatch(x)), len(x), x))
     named = [kind for kind in kinds if _RESPONSE.fullmatch(kind)]
     if len(kinds) > 2 or (len(kinds) == 2 and len(named) != 1 and not all(map(str.isdigit, kinds))):
@@ -163,7 +190,8 @@ def _responses(table: pd.DataFrame, place: str) -> pd.Series:
 
 def _depots(table: pd.DataFrame, route: str | None, place: str) -> pd.Series:
     """A compartment is central if it is infused or sampled. One other may be a depot."""
-    codes, is_dose = _codes(table["cmt"]), table["evid"].isin(DOSES) & (table["amt"] > 0)
+    codes, is_dose = _codes(table["cmt"]), table["is_dose"]
+    named = table["route"][is_dose].str.lower().str.replace(".", "")
     is_infusion = is_dose & (table["dur"] > 0)
     dosed = sorted(codes[is_dose].unique())
     central = {"central", *codes[is_infusion], *codes[table["is_sample"] & ~table["is_response"]]}
@@ -174,30 +202,52 @@ def _depots(table: pd.DataFrame, route: str | None, place: str) -> pd.Series:
     is_depot = is_dose & ~codes.isin([*central, ""])
     if route:
         is_depot = is_dose & (route == "depot")
+    elif named.isin(list(ROUTES)).any() or (named.nunique() > 1 and len(dosed) < 2):
+        refuse(place, ~named.isin(list(ROUTES)), "give ROUTE or ADM as iv, im, sc or oral.")
+        is_depot = is_dose & (named.map(ROUTES).reindex(table.index) == 1)
     elif codes[is_depot].nunique() > 1 or codes[is_dose & ~is_depot].nunique() > 1:
         raise InputError(
             f"{place} has doses into CMT {', '.join(dosed)}. Only the central compartment and one "
             "depot are supported: give central doses the CMT of the drug's samples, or use --route."
         )
-    into_response = is_depot & codes.isin(codes[table["is_response"]]) & (route is None)
+    into_response = (
+        is_depot & codes.isin(codes[table["is_response"]]) & (codes != "") & (route is None)
+    )
     refuse(place, into_response, "a dose into the response's CMT is not supported. Correct CMT.")
     refuse(place, is_depot & is_infusion, "an infusion into a depot is not supported.")
     return is_depot
 
 
+def _to_hours(table: pd.DataFrame, units: dict[str, str], option: str | None, place: str) -> None:
+    """DUR, II and RATE follow TIME, unless their headers say otherwise. RATE becomes DUR."""
+    stated = {times.UNITS.get(x.lower()) for x in (units["time"], option) if x} or {60.0}
+    if len(stated) > 1 or not (minutes := stated.pop()):
+        raise InputError(
+            f"{place} has TIME in {units['time']!r}. Make it and --time-unit s, min, h or d."
+        )
+    for name in ("time", "dur", "ii", "rate"):
+        hours = times.UNITS.get(units.get(name, "").lower().split("/")[-1], minutes) / 60
+        table[name] *= 1 / hours if name == "rate" else hours
+    has_both = (table["rate"] > 0) & (table["dur"] > 0)
+    refuse(
+        place,
+        table["is_dose"]
+        & has_both
+        & ~np.isclose(table["rate"] * table["dur"], table["amt"], rtol=0.01),
+        "RATE times DUR is not AMT. Give one of the two.",
+    )
+    table["dur"] = table["dur"].mask(table["rate"] > 0, table["amt"] / table["rate"])
+
+
 def read(grid: Grid, options: Options) -> pd.DataFrame:
-    """By line, in hours, with `is_sample`, `is_response` and `is_depot`."""
-    place, (texts, unit) = grid.name, _texts(grid)
+    """By line, in hours, with `is_dose`, `is_sample`, `is_response` and `is_depot`."""
+    place, (texts, units) = grid.name, _texts(grid)
     decimal = options.decimal or cells.decimal_mark(
         pd.unique(texts[list(NUMBERS)].to_numpy().ravel()), grid.separator, place
     )
     table = _numbers(texts, decimal, place)
     _check(table, place)
-    units = {times.UNITS.get(x.lower()) for x in (unit, options.time_unit) if x} or {60.0}
-    if None in units or len(units) > 1:
-        raise InputError(f"{place} has TIME in {unit!r}. Make it and --time-unit s, min, h or d.")
-    table["dur"] = table["dur"].mask(table["rate"] > 0, table["amt"] / table["rate"])
-    table[["time", "dur", "ii"]] *= (units.pop() or 0) / 60
+    _to_hours(table, units, options.time_unit, place)
     is_measured = (table["mdv"] == 0) & table["dv"].notna()
     # A row below the limit is often marked as missing too, but is a measurement.
     table["is_sample"] = (table["evid"] == 0) & (is_measured | (table["cens"] == 1))

@@ -1,60 +1,47 @@
 """From NONMEM-style tables to studies."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from jaxhormone.core.dosing import Dose, rounded
-from jaxhormone.data import events, times
-from jaxhormone.data.events import DOSES, RESETS, Options, refuse
+from jaxhormone.data import events, occasions, times
+from jaxhormone.data.events import Options, refuse
 from jaxhormone.data.read import Source, to_grid
 from jaxhormone.data.study import Course, Measurements, Study
 from jaxhormone.errors import InputError
 
 Data = Source | Sequence[Source]
+MISSING_CODES = (-9, -99, -999)
 
 
-def _censor(table: pd.DataFrame, place: str) -> pd.DataFrame:
-    """A censored sample gets its limit. A drug's zero is censored, since its error is a ratio."""
-    table = table.copy()
+def _censor(table: pd.DataFrame, place: str) -> tuple[pd.DataFrame, list[str]]:
+    """A censored sample gets its limit, and a zero is censored. Also says which were guessed."""
+    table, notes = table.copy(), []
     for is_response, rows in table[table["is_sample"]].groupby("is_response"):
-        values, is_drug = rows["dv"], not is_response
-        is_below = (rows["cens"] == 1) | (values < rows["lloq"]) | (is_drug & (values == 0))
-        refuse(place, is_drug & ~is_below & (values < 0), "DV is negative. Set MDV or CENS to 1.")
+        values, kind = rows["dv"], "response" if is_response else "drug"
+        is_below = (rows["cens"] == 1) | (values < rows["lloq"]) | (values == 0)
+        # Additive error can take a response a little below zero.
+        is_code = (values < -values.abs().median() / 2 * is_response) | values.isin(MISSING_CODES)
+        refuse(place, is_code & (rows["cens"] == 0), "DV is negative. Set MDV or CENS to 1.")
         stated = rows["lloq"].where(rows["lloq"] > 0, values.where(values > 0))
         limits = stated[is_below].fillna(stated[is_below].min()).fillna(stated.min())
         refuse(place, limits.isna(), "this sample's limit is unknown. Give it as DV, with CENS 1.")
-        table.loc[limits.index, "dv"], table.loc[limits.index, "cens"] = limits, 1
-    return table
-
-
-def _periods(rows: pd.DataFrame, place: str) -> Iterator[pd.DataFrame]:
-    """An individual starts afresh at a reset, and where time starts again with a new occasion."""
-    periods: list[pd.DataFrame] = []
-    for _, occasion in rows.groupby(rows["occ"].replace("", np.nan).ffill().fillna(""), sort=False):
-        for _, own in occasion.groupby(occasion["evid"].isin(RESETS).cumsum()):
-            # Rows in another order are fine, unless they hold the same sample twice.
-            again = own[own["is_sample"]].duplicated(["time", "is_response"])
-            latest = own[own["is_sample"]].groupby("is_response")["time"].cummax()
-            refuse(
-                place,
-                again & (own["time"][latest.index] < latest),
-                "TIME starts again. Give each occasion its own OCC, or start it with EVID 4.",
+        if len(guessed := limits[stated[is_below].isna()]):
+            notes.append(
+                f"{len(guessed)} {kind} samples are zero or below an unstated limit, and were "
+                f"taken as below {guessed.iloc[0]:g}. A column LLOQ gives the true limit."
             )
-            is_reset = own["evid"].iloc[0] in RESETS
-            if periods and not is_reset and own["time"].min() >= periods[-1]["time"].max():
-                periods[-1] = pd.concat([periods[-1], own])
-            else:
-                periods.append(own)
-    return (own.sort_values("time", kind="stable") for own in periods)
+        table.loc[limits.index, "dv"], table.loc[limits.index, "cens"] = limits, 1
+    return table, notes
 
 
 def _course(name: str, rows: pd.DataFrame, place: str) -> tuple[Course, int]:
     """Also counts the drug samples before any dose, which can say nothing of the parameters."""
-    given = rows[rows["evid"].isin(DOSES) & (rows["amt"] > 0)]
+    given = rows[rows["is_dose"]]
     doses = [
         Dose(x["time"] + repeat * x["ii"], x["amt"], x["dur"], x["is_depot"])
         for x in given.to_dict("records")
@@ -88,8 +75,9 @@ def _study(name: str, table: pd.DataFrame, options: Options, place: str) -> Stud
     refuse(place, table["id"] == "population", "the ID population is reserved. Rename it.")
     clock = None if options.clock is None else times.hour_of_day(options.clock, "--clock")
     has_clocks, courses, unfitted = table["clock"].any(), [], 0
-    for individual, rows in _censor(table, place).groupby("id", sort=False):
-        for own in _periods(rows, place):
+    table, notes = _censor(table, place)
+    for individual, rows in table.groupby("id", sort=False):
+        for own in occasions.split(rows, place):
             if has_clocks:
                 where = f"{place}, line {own.index[0]}: CLOCK"
                 hours = {times.hour_of_day(x, where) for x in own["clock"].unique() if x}
@@ -102,7 +90,7 @@ def _study(name: str, table: pd.DataFrame, options: Options, place: str) -> Stud
             unfitted += early
             if len(course.drug.times) + len(course.response.times):
                 courses.append(course)
-    return Study(name, courses, clock, unfitted)
+    return Study(name, courses, clock, unfitted, notes)
 
 
 def read(data: Data, options: Options) -> tuple[list[Study], list[dict[str, str]]]:

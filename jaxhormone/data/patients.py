@@ -1,7 +1,7 @@
 """A table with a row for each patient, as numbers."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,10 +13,12 @@ from jaxhormone.data.grid import Grid
 from jaxhormone.data.read import Source, to_grid
 from jaxhormone.errors import InputError
 
-_ID = re.compile(
-    r"(.+_)?id|(subject|subj|patient|participant|child|person|case|record)(_?(id|no|nr|number|code|name))?"
-    r"|name|no|nr|#|index|row|unnamed_0|mrn"
+_PATIENT = re.compile(
+    r"id|p(at)?id|name|mrn|(subject|subj|patient|participant|child|person|case|record)"
+    r"(_?(id|no|nr|number|code|name|#))?"
 )
+_COUNTER = re.compile(r"(.+_)?(id|no|nr|number|#)|lp|index|row|unnamed_0")
+_SUMMARY = re.compile(r"mean|average|median|sd|std|sum|total|min(imum)?|max(imum)?", re.IGNORECASE)
 SEX_WORDS = dict.fromkeys(("m", "male", "boy", "man"), 0) | dict.fromkeys(
     ("f", "female", "girl", "woman"), 1
 )
@@ -26,16 +28,16 @@ YES_WORDS = dict.fromkeys(("no", "n", "false", "prepubertal"), 0) | dict.fromkey
 
 
 class Patients(NamedTuple):
-    """`numbers` is indexed by line, with `sex` as 1 for a girl. `boy` is what a number meant one.
+    """`numbers` is indexed by line, with `sex` as 1 for a girl.
 
-    `unused` are the columns of text.
+    `unused` are the columns of text and of IDs. `codes` are the numbers for a boy and a girl.
     """
 
     place: str
     ids: pd.Series
     numbers: pd.DataFrame
     unused: list[str]
-    boy: int | None
+    codes: list[int] | None
     source: dict[str, str]
 
 
@@ -43,11 +45,13 @@ def key(label: str) -> str:
     """A column's name, whatever its case, spacing and unit."""
     name = header.column(0, label)
     plain = name.key if name.key != "time" else header.normalise(label)
+    plain += " sds" * (name.unit.lower() in ("sds", "z", "z-score"))
+    plain = re.sub(r"igf ?(1|i)\b", "igf1", plain).replace("igfbp 3", "igfbp3")
     return "sex" if plain == "gender" else plain.replace(" ", "_")
 
 
-def _texts(grid: Grid, expected: Collection[str]) -> pd.DataFrame:
-    """Under the first row that names one of the `expected` columns."""
+def _texts(grid: Grid, expected: Collection[str]) -> tuple[pd.DataFrame, dict[str, str]]:
+    """Under the first row that names one of the `expected` columns, and that row's labels."""
     named = (i for i, x in enumerate(grid.rows) if {*expected} & {*map(key, x.cells)})
     index = next((i for i in named if sum(map(bool, grid.rows[i].cells)) > 1 or not i), None)
     if index is None:
@@ -74,7 +78,9 @@ def _texts(grid: Grid, expected: Collection[str]) -> pd.DataFrame:
     if not rows:
         raise InputError(f"{grid.name} has a header but no rows. Add one for each patient.")
     body = [(x.cells + [""] * len(keys))[: len(keys)] for x in rows]
-    return pd.DataFrame(body, [x.line for x in rows], keys, dtype=object)
+    return pd.DataFrame(body, [x.line for x in rows], keys, dtype=object), dict(
+        zip(keys, first.cells, strict=True)
+    )
 
 
 def _column(texts: pd.Series, decimal: str, place: str) -> pd.Series | None:
@@ -100,41 +106,85 @@ def _column(texts: pd.Series, decimal: str, place: str) -> pd.Series | None:
     return values.astype(float).reindex(texts.index)
 
 
-def _boy(codes: pd.Series, known: int | None, place: str) -> int:
-    seen = set(codes.dropna())
-    fitting = [x for x in (0, 1) if seen <= {x, x + 1} and known in (None, x)]
-    if len(fitting) != 1 and seen:
-        coding = (
-            "M and F" if known is None else f"M and F, or {known} and {known + 1} as in training"
-        )
-        raise InputError(
-            f"{place}: it is unclear which sex {max(seen):g} is. Write it as {coding}."
-        )
+def _codes(label: str, numbers: pd.Series, known: list[int] | None, place: str) -> list[int]:
+    """As the header states them, or as in training, or else 0 and 1 or 1 and 2."""
+    pairs = (
+        re.findall(r"(\d)\W+([a-z]+)", label.lower()),
+        re.findall(r"([a-z]+)\W+(\d)", label.lower()),
+    )
+    readings = [
+        {SEX_WORDS.get(y): int(x) for x, y in pairs[0]},
+        {SEX_WORDS.get(x): int(y) for x, y in pairs[1]},
+    ]
+    options = [[x[0], x[1]] for x in readings if {0, 1} <= set(x)][:1]
+    if not re.search(r"\d", label):
+        options = [known] if known else [[0, 1], [1, 2]]
+    fitting = [x for x in options if set(numbers.dropna()) <= set(x)]
+    if len(fitting) != 1:
+        raise InputError(f"{place}: it is unclear which sex {numbers.max():g} is. Write M and F.")
     return fitting[0]
 
 
+def _ids(
+    texts: pd.DataFrame, protected: Collection[str], place: str
+) -> tuple[pd.Series, list[str]]:
+    """Each row's name, and all the columns that label rows rather than measure them."""
+
+    def is_serial(name: str) -> bool:
+        own = texts[name][texts[name] != ""]
+        is_long = len(own) > 1 and own.str.fullmatch(r"\d{7,}").all()
+        return (name.endswith("id") and bool(_COUNTER.fullmatch(name))) or (
+            own.is_unique and bool(is_long or _COUNTER.fullmatch(name))
+        )
+
+    free = [name for name in texts.columns if name and name not in protected]
+    people, serials = [x for x in free if _PATIENT.fullmatch(x)], [x for x in free if is_serial(x)]
+    names = (
+        [x for x in people if texts[x].is_unique]
+        or people
+        or [x for x in serials if texts[x].is_unique]
+    )
+    ids = texts[names[0]] if names else pd.Series(range(1, len(texts) + 1), texts.index).astype(str)
+    is_summary = ids.map(lambda x: bool(_SUMMARY.fullmatch(x)))
+    is_summary.iloc[-1] |= len(ids) > 1 and not ids.iloc[-1] and ids.iloc[:-1].all()
+    if is_summary.any():
+        raise InputError(
+            f"{place}, line {is_summary.idxmax()}: this row is no patient's. "
+            "Delete it, or give its ID."
+        )
+    return ids, list(dict.fromkeys(people + serials))
+
+
 def read(
-    source: Source, expected: Collection[str], decimal: str | None = None, boy: int | None = None
+    source: Source,
+    expected: Collection[str],
+    decimal: str | None = None,
+    codes: list[int] | None = None,
+    wanted: Callable[[str], bool] = lambda name: True,
 ) -> Patients:
-    """Numbers for sex are 0 and 1 or 1 and 2, with boys first, unless `boy` says which."""
+    """The header names one of the `expected` columns. Only the `wanted` ones must be sound."""
     if decimal not in (None, ".", ","):
         raise InputError(f"--decimal is {decimal!r}. Give . or ,")
     grid = to_grid(source)
-    texts, place = _texts(grid, expected), grid.name
-    labels = [x for x in texts.columns if _ID.fullmatch(x) and x not in expected]
-    unique = [x for x in labels if texts[x].is_unique]
-    ids = (
-        texts[(unique or labels)[0]] if labels else pd.Series(range(1, len(texts) + 1), texts.index)
-    )
-    texts = texts.drop(columns=[*labels, ""], errors="ignore")
-    decimal = decimal or cells.decimal_mark(
-        pd.unique(texts.to_numpy().ravel()), grid.separator, place
-    )
-    columns = {name: _column(texts[name], decimal, place) for name in texts.columns}
-    numbers = pd.DataFrame({name: x for name, x in columns.items() if x is not None}, texts.index)
+    (texts, labels), place = _texts(grid, expected), grid.name
+    ids, unused = _ids(texts, expected, place)
+    texts = texts.drop(columns=[*unused, ""], errors="ignore")
+    cleared = texts[[name for name in texts.columns if wanted(name)]].to_numpy().ravel()
+    decimal = decimal or cells.decimal_mark(pd.unique(cleared), grid.separator, place)
+    numbers = pd.DataFrame(index=texts.index)
+    for name in texts.columns:
+        try:
+            column = _column(texts[name], decimal, place)
+        except InputError:
+            if wanted(name):
+                raise
+            column = None
+        if column is None:
+            unused.append(name)
+        else:
+            numbers[name] = column
     if "sex" in numbers and texts["sex"].map(cells.is_value).any():
-        boy = _boy(numbers["sex"], boy, place)
-        numbers["sex"] -= boy
-    unused = [name for name, x in columns.items() if x is None]
+        codes = _codes(labels["sex"], numbers["sex"], codes, place)
+        numbers["sex"] = numbers["sex"].map(dict(zip(codes, (0.0, 1.0), strict=True)))
     origin = {"name": Path(place).name, "sha256": grid.checksum}
-    return Patients(place, ids.astype(str), numbers, unused, boy, origin)
+    return Patients(place, ids, numbers, unused, codes, origin)

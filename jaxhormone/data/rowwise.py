@@ -23,12 +23,13 @@ def _is_schedule(texts: list[str]) -> bool:
 
 
 def _has_names(pairs: list[tuple[Row, Row]]) -> bool:
-    return all(
-        times.cells[0] == values.cells[0]
-        or not values.cells[0]
-        or not cells.is_value(times.cells[0])
-        for times, values in pairs
-    )
+    """A first cell is a time if the times rise from it, unless the row below repeats it."""
+
+    def is_name(times: list[str], below: str) -> bool:
+        is_repeated = below == times[0] and bool(times[0].strip("0.,"))
+        return is_repeated or not _is_schedule(times)
+
+    return all(is_name(times.cells, values.cells[0]) for times, values in pairs)
 
 
 def upright(grid: Grid) -> Grid:

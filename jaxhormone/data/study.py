@@ -39,6 +39,7 @@ class Study(NamedTuple):
     courses: Sequence[Course]
     clock: float | None = None
     unfitted: int = 0
+    notes: Sequence[str] = ()
 
     @property
     def individuals(self) -> list[str]:

@@ -97,7 +97,9 @@ def staged(path: Path, overwrite: bool) -> Iterator[Path]:
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
     text = table.columns.intersection(list(TEXT_COLUMNS))
-    safe = table.assign(**{name: table[name].map(lambda x: _FORMULA.sub("'", x)) for name in text})
+    safe = table.assign(
+        **{name: table[name].map(lambda x: _FORMULA.sub("'", x), "ignore") for name in text}
+    )
     safe.to_csv(path, index=False)
 
 

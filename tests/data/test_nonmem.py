@@ -17,6 +17,9 @@ CLEAN = """ID,TIME,AMT,RATE,EVID,MDV,DVID,DV,CENS
 SAME = {
     "clean": CLEAN,
     "saved otherwise": "Horses\n\n" + CLEAN.lower().replace(",", ";").replace(".5", ",5"),
+    "comments and units": CLEAN.replace(
+        "CENS\n", "BQL\n.,h,ug,ug/h,.,.,.,.,.\n#2,0,5,0,1,1,.,.,0\n"
+    ),
     "spaces": "#" + CLEAN.replace(",", " "),
     "compartments": CLEAN.replace("DVID", "CMT").replace("1,1,.,.", "1,1,1,."),
     "names": CLEAN.replace(".,0,0,2,", ".,0,0,Cortisol,").replace(".,0,0,1,", ".,0,0,dex,"),
@@ -82,6 +85,35 @@ def test_repeats_depots_occasions_and_studies(read):
 def test_what_is_not_supported_is_refused_by_name(read, old, new, message):
     with pytest.raises(InputError, match=message):
         read(CLEAN.replace(old, new))
+
+
+@pytest.mark.parametrize(
+    ("rows", "doses"),
+    [
+        ("1,0,1,10,.|1,1.02,0,.,5|1,2,0,.,4|2,0,1,20,.|2,0.98,0,.,9|2,2.1,0,.,8", [[0], [0]]),
+        ("0,0,1,10,.|1,24,1,10,.|1,25,0,.,5|0,48,1,10,.|2,72,1,10,.|2,73,0,.,7", [[0, 24, 48, 72]]),
+        ("1,0,1,10,.|1,24.1,0,.,5|2,24,1,10,.|2,25,0,.,7", [[0, 24]]),
+        ("1,0,1,10,.|1,1,0,.,5|2,168,0,.,0|2,168,4,10,.|2,169,0,.,7", [[0], [168]]),
+        ("1,0,1,10,.|1,1.02,0,.,5|1,0,1,20,.|1,0.98,0,.,9", "line 4: TIME starts again"),
+        ("1,0,1,10,.|1,168,4,20,.|1,1,0,.,5|1,169,0,.,9", "line 4: a reset parts"),
+        ("1,0,1,10,.|1,24,1,10,1.2", "line 3: it has a sample"),
+    ],
+)
+def test_occasions_keep_their_doses(read, rows, doses):
+    text = "ID,PERIOD,TIME,EVID,AMT,DV\n" + "".join(f"1,{row}\n" for row in rows.split("|"))
+    if isinstance(doses, str):
+        with pytest.raises(InputError, match=doses):
+            read(text)
+    else:
+        assert [[x.time for x in course.doses] for course in read(text)[0].courses] == doses
+
+
+def test_routes_units_and_guessed_limits(read):
+    (study,) = read(
+        "ID,TIME,AMT,DUR (min),ROUTE,DV\n1,0,5,30,IV,.\n1,1,5,.,i.m.,.\n1,2,.,.,.,3\n1,9,.,.,.,BLQ"
+    )
+    assert study.courses[0].doses == [Dose(0, 5, 0.5), Dose(1, 5, 0, True)]
+    assert "taken as below 3" in study.notes[0]
 
 
 def test_mavoglurant(shared_data):

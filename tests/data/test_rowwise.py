@@ -42,6 +42,11 @@ def test_broken_pairs_of_rows_are_named(tmp_path, text, message):
         read_text(tmp_path, text)
 
 
+def test_a_first_sample_of_zero_is_no_name(tmp_path):
+    (series,) = read_text(tmp_path, f"{TIMES}\n0,3,2,9,7.5,6,5\n")
+    assert (series.subject, len(series.times)) == ("study", 7)
+
+
 def test_a_group_is_given_once_in_any_case_and_never_twice(tmp_path):
     def table(*labels):
         rows = (f"{s},{x},{10 * t},2.5" for s in "ab" for t, x in enumerate(labels))

@@ -67,7 +67,8 @@ class Study(NamedTuple):
                     f"{LONGEST_RECORD // 60} h. Check the time unit, or cut the record."
                 )
         times, cut = self.records[0].times, self.intervention
-        if cut is not None and min(np.sum(times <= cut), np.sum(times > cut)) < 3:
+        minutes = times[0] + np.unique(sample_minutes(self.records[0]))
+        if cut is not None and min(np.sum(minutes <= cut), np.sum(minutes > cut)) < 3:
             return (
                 f"its samples run from {times[0]:g} to {times[-1]:g} min, with fewer than 3 on one "
                 f"side of {cut:g}. Correct --intervention-at."

@@ -108,7 +108,8 @@ def result(
     rates = (values["k"] * values["f"])[:, phase]
     starts, ends = (quantities.by_minute(model, x) for x in (levels[..., :-1], levels[..., 1:]))
     basal = expit(quantities.by_minute(model, every.path.noise))
-    tables, curves, checks = [], [], []
+    # Both records' curves have the first one's reach.
+    tables, curves, checks, reach = [], [], [], 0.0
     for index, series in enumerate(study.records):
         own = np.flatnonzero(quantities.of_minutes(model, model.blocks.record) == index)
         times, pulses = (
@@ -122,7 +123,7 @@ def result(
         if study.phases > 1:
             is_after = phase[own][(table["time"] - times[0]).to_numpy(int)]
             table["phase"] = np.array(["before", "after"])[is_after]
-        reach = calls.reach(series, pulses)
+        reach = reach or calls.reach(series, pulses)
         columns = {
             "time": times,
             "record": np.full(len(own), float(index)),

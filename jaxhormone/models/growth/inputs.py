@@ -98,11 +98,21 @@ def derive(table: pd.DataFrame, given: Mapping[str, Reference], place: str) -> p
     return table
 
 
-def candidates(table: pd.DataFrame, target: str, given: Mapping[str, Reference]) -> list[str]:
-    """Of a derived table, for one of `TARGETS`: no raw column that has a score, and nothing that
-    is measured after the prediction is made.
-    """
-    scored = {x.raw for x in SCORES.values() if x.reference in ("height", *given)}
-    known = {x.raw for name, x in SCORES.items() if name in table} | scored | {"bone_age"}
-    later = ("final_", "adult_", "treated_", *(TREATMENT if target == "first_year_gain" else ()))
-    return [x for x in table.columns if x not in known and not x.startswith(("previous_", *later))]
+def sources(name: str) -> set[str]:
+    """A column, and the measurements that `derive` makes it from."""
+    direct = [SCORES[name].raw] if name in SCORES else list(CHANGES.get(name, ())[:2])
+    direct += ["bone_age"] * (name == "bone_age_ratio")
+    return {name}.union(*map(sources, direct))
+
+
+def is_later(name: str, target: str) -> bool:
+    """Whether it is measured after a prediction of one of `TARGETS` is made."""
+    is_treatment = name in TREATMENT and target == "first_year_gain"
+    return is_treatment or name.startswith(("final_", "adult_", "treated_"))
+
+
+def candidates(table: pd.DataFrame, target: str) -> list[str]:
+    """Of a derived table, for one of `TARGETS`: without what has only served to make an input."""
+    served = {x for name in table.columns for x in sources(name) - {name} if x in RAW}
+    served |= {"previous_age", "previous_height_sds"}
+    return [x for x in table.columns if x not in served and not is_later(x, target)]

@@ -19,7 +19,7 @@ from jaxhormone.results.learned import GrowthModel
 
 
 def _counts_rows(column: pd.Series) -> bool:
-    return bool((column.diff().iloc[1:] == 1).all())
+    return bool((column.diff().iloc[1:] > 0).all() and (column % 1 == 0).all())
 
 
 def _choose(
@@ -43,22 +43,25 @@ def _choose(
             f"{place}, line {repeats.idxmax()}: patient {patients.ids[repeats].iloc[0]} is there "
             "twice, which would flatter the validation. Give each patient one row."
         )
-    offered = inputs.candidates(table, target, given) if is_clinical else list(table.columns)
-    offered = [x for x in offered if x != target and x not in map(key, exclude)]
+    offered = inputs.candidates(table, target) if is_clinical else list(table.columns)
+    offered = [x for x in offered if x != target and not inputs.sources(x) & {*map(key, exclude)}]
     rows = table[table[target].notna()]
     names = [x for x in offered if rows[x].nunique() > 1 and not _counts_rows(table[x])]
     lists: dict[str, list[str]] = {
-        "Left out as text": patients.unused,
+        "Left out as text or an ID": patients.unused,
         "Left out as constant or a row number": [x for x in offered if x not in names],
         "Left out as measured too late": [
             x
-            for x in inputs.TREATMENT[1:]
-            if is_clinical and target == inputs.TREATMENT[0] and x in table
+            for x in patients.numbers.columns
+            if is_clinical
+            and inputs.is_later(x, target)
+            and x not in inputs.sources(target) | {"treated_age"}
         ],
         "Used as measured, for want of a reference": [
             x for x in names if is_clinical and x in inputs.RAW
         ],
         "Imputed with the mean": [f"{x} ({n})" for x, n in rows[names].isna().sum().items() if n],
+        "The numbers for a boy and a girl were taken to be": [str(x) for x in patients.codes or ()],
         "Rows without a target": [str(len(table) - len(rows))] * (len(rows) < len(table)),
     }
     return rows, names, [f"{heading}: {', '.join(x)}." for heading, x in lists.items() if x]
@@ -91,7 +94,7 @@ def train(
     }
     parameters = {
         "names": names,
-        "boy": patients.boy,
+        "codes": patients.codes,
         "references": dict(given),
         "predictor": predictor.to_json(),
         "errors": {name: np.asarray(x).tolist() for name, x in found.errors._asdict().items()},

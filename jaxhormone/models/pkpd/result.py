@@ -142,6 +142,7 @@ def result(study: Study, outcomes: Sequence[Outcome], prefix: str) -> StudyResul
         "samples": sum(map(len, observed.values())),
         "censored": sum(int(x["censored"].sum()) for x in observed.values()),
         "unfitted": study.unfitted,
+        "notes": list(study.notes),
         "clock": study.clock,
         "links": population.links,
         "window": population.window,

@@ -32,11 +32,11 @@ LMS = {
 def derived(**changes):
     given = {name: references.read(name, table) for name, table in LMS.items()}
     table = patients.read(pd.DataFrame([RAW | changes]), ["age"]).numbers
-    return inputs.derive(table, given, "study"), given
+    return inputs.derive(table, given, "study")
 
 
 def test_raw_measurements_become_the_papers_inputs():
-    table, given = derived()
+    table = derived()
     expected = dict.fromkeys(
         ("height_sds", "height_sds_rate", "mother_height_sds", "father_height_sds"), 0
     )
@@ -48,8 +48,8 @@ def test_raw_measurements_become_the_papers_inputs():
     first_year = {"sex", "age", *expected}
     expected |= {"first_year_gain": (150 - 143.1126) / 6.731, "igf1_sds_change": 4 * np.log(2)}
     np.testing.assert_allclose(table[list(expected)].iloc[0], list(expected.values()), atol=0.005)
-    assert set(inputs.candidates(table, "first_year_gain", given)) == first_year
-    assert set(inputs.candidates(table, "final_height_sds", given)) == {*first_year, *expected}
+    assert set(inputs.candidates(table, "first_year_gain")) == first_year
+    assert set(inputs.candidates(table, "final_height_sds")) == {*first_year, *expected}
 
 
 @pytest.mark.parametrize(
@@ -69,10 +69,19 @@ def test_a_table_as_people_save_it(tmp_path):
     text = "Clinic\n\nPatient ID;GENDER;Dose;Doctor;Gain\n007;Girl;0,25;Ann;1\n8;m;;Bo;0,5\n;;;;\n"
     (tmp_path / "a.csv").write_text(text, encoding="cp1252")
     found = patients.read(tmp_path / "a.csv", ["gain"])
-    assert (list(found.ids), found.unused) == (["007", "8"], ["doctor"])
+    assert (list(found.ids), found.unused) == (["007", "8"], ["patient_id", "doctor"])
     np.testing.assert_array_equal(
         found.numbers[["sex", "dose", "gain"]], [[1, 0.25, 1], [0, np.nan, 0.5]]
     )
+
+
+def test_ids_codes_and_summaries_are_recognised():
+    table = {"Hospital number": [71, 38], "centre_id": 1, "sex (1=male, 0=female)": [1, 0]}
+    found = patients.read(pd.DataFrame(table | {"IGF-1 (SDS)": 1, "y": 2}), ["y"])
+    assert list(found.ids) == ["71", "38"]
+    assert found.numbers.to_dict("list") == {"sex": [0, 1], "igf1_sds": [1, 1], "y": [2, 2]}
+    with pytest.raises(InputError, match="line 2: this row is no patient's"):
+        patients.read(pd.DataFrame({"id": ["1", "Mean"], "y": 2}), ["y"])
 
 
 def test_the_simulated_cohort_has_the_published_moments():

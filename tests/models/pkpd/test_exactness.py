@@ -127,6 +127,29 @@ def test_geweke(target):
     assert score(0.0, 600) < LARGEST_Z < score(2.0, 100)
 
 
+def test_without_information_chains_recover_the_prior(target):
+    def score(fault):
+        # Errors this large drown the samples.
+        drowned = target._replace(
+            model=target.model._replace(
+                error_scales=shapes.single_precision(dict.fromkeys(ERRORS, 1e5))
+            )
+        )
+        exact = {
+            name: x + np.log(1e5 / ERRORS[name]) if name in ERRORS else x
+            for name, x in prior(3, BATCH).items()
+        }
+        start = exact | {
+            name: 0 * x - (name == "tau") for name, x in exact.items() if name not in ERRORS
+        }
+        ends = run(drowned, fault, 25, False, exact, start, np.arange(BATCH))
+        return max(
+            abs(stats.ttest_ind(x, ends[name]).statistic) for name, x in features(exact).items()
+        )
+
+    assert score(0.0) < LARGEST_Z < score(3.0)
+
+
 def test_simulation_based_calibration(target):
     def p_value(fault, count):
         truth = prior(1, count)
