@@ -7,6 +7,7 @@ Stan runs if cmdstanpy finds CmdStan. Keep the machine otherwise idle.
 
 import argparse
 import itertools
+import re
 import shutil
 import tempfile
 import time
@@ -27,8 +28,8 @@ from jaxhormone.models.pkpd.simulate import TIMES
 
 STAN_RUNS = {
     "pk": {"iter_warmup": 1000, "iter_sampling": 1000, "adapt_delta": 0.99},
-    "pd, our quadrature": {"iter_warmup": 500, "iter_sampling": 1000},
-    "pd, ode_rk45": {"iter_warmup": 250, "iter_sampling": 250},
+    "pd_quadrature": {"iter_warmup": 500, "iter_sampling": 1000},
+    "pd_rk45": {"iter_warmup": 250, "iter_sampling": 250},
 }
 
 
@@ -82,7 +83,7 @@ def stan_data(study: Study, fit: jaxhormone.Fit, run: str) -> dict:
         "spreads": list(stage["spreads"].values()),
         "error_scales": [stage["error_scales"][name] for name in ERRORS[kind]],
         "window": facts["window"],
-        "pk": pk.to_array().values.T,
+        "pk": pk.to_dataarray().values.T,
         "edges": edges,
         "roots": roots,
         "weights": weights,
@@ -104,6 +105,10 @@ def stan_quantities(draws: dict, data: dict, names: list[str]) -> dict[str, np.n
     return {name: x.reshape(4, -1) for name, x in found.items()}
 
 
+def stan_seconds(chain: Path) -> float:
+    return float(re.findall(r"([\d.]+) seconds \(Total\)", chain.read_text())[0])
+
+
 def stan(seed: int) -> None:
     """ESS/s is per core, with warm-up, on the slowest population parameter."""
     import cmdstanpy
@@ -121,7 +126,14 @@ def stan(seed: int) -> None:
             start["effects"] = np.zeros((data["size"], data["animals"]))
             cores = joblib.cpu_count(only_physical_cores=True)
             result = model.sample(
-                data, 4, cores, seed=seed, inits=start, show_progress=False, **options
+                data,
+                chains=4,
+                parallel_chains=cores,
+                seed=seed,
+                inits=start,
+                show_progress=False,
+                output_dir=Path(folder, run),
+                **options,
             )
             draws = stan_quantities(result.stan_variables(), data, list(stage["centres"]))
             theirs = pd.DataFrame(
@@ -132,7 +144,7 @@ def stan(seed: int) -> None:
             own = ours.loc[theirs.index]
             error = np.sqrt(sum(x["sd"] ** 2 / x["ess_bulk"] for x in (own, theirs)))
             z = (own["mean"] - theirs["mean"]).abs() / error
-            seconds = sum(x["total"] for x in result.time)
+            seconds = sum(map(stan_seconds, Path(folder, run).glob("*.csv")))
             speeds = own["ess_bulk"].min() / stage["seconds"], theirs["ess_bulk"].min() / seconds
             print(
                 f"{run}: largest |z| of {len(own)} means {z.max():.2f};",

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from jaxhormone.api import output
@@ -59,7 +59,8 @@ def generator(
     )
     output.check(out, overwrite)
     series, inputs = read.read(data, options, tuple(PRESETS))
-    later, more = (None, []) if after is None else read.read(after, options, tuple(PRESETS))
+    ungrouped = replace(options, group=None)
+    later, more = (None, []) if after is None else read.read(after, ungrouped, tuple(PRESETS))
     fit = model.fit(model.studies(series, later, intervention_at), settings, choices, progress)
     fit.run["settings"] |= asdict(options)
     fit.run["inputs"] = inputs + more

@@ -41,13 +41,13 @@ def _anchor(rows: pd.DataFrame) -> float:
 
 def _restarts(before: pd.DataFrame, own: pd.DataFrame) -> bool:
     """Whether an occasion's times are counted anew, rather than on the clock of those before."""
-    if own["evid"].isin(RESETS).any():
+    if own["evid"].isin(RESETS).any() or _anchor(own) == _anchor(before):
         return True
     first, second = before["time"], own["time"]
     if second.min() >= first.max() or second.max() < first.min():
         return False
     slack = min(np.ptp(first), np.ptp(second)) / 10
-    return _anchor(own) <= _anchor(before) or second.min() <= first.min() + slack
+    return _anchor(own) < _anchor(before) or second.min() <= first.min() + slack
 
 
 def split(rows: pd.DataFrame, place: str) -> Iterator[pd.DataFrame]:

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 
+import jaxhormone
 from jaxhormone import InputError, load, save
 
 
@@ -74,3 +75,21 @@ def test_a_fit_of_format_1_opens_whole(tmp_path):
     assert draws.mean() == pytest.approx(row["mean"])
     save(fit, tmp_path / "again")
     assert "data:image/png" in (tmp_path / "again/report.html").read_text(encoding="utf-8")
+
+
+def test_a_pkpd_fit_of_format_1_still_gives_its_report_and_its_test(tmp_path):
+    fit = load(Path(__file__).with_name("format_1_pkpd"))
+    save(fit, tmp_path / "again")
+    test = jaxhormone.dst(fit, animals=1000)
+    expected = pd.read_csv(Path(__file__).with_name("format_1_pkpd.csv"))
+    pd.testing.assert_series_equal(test.summary["mean"], expected["mean"], atol=1e-3)
+    assert test.problems
+
+
+def test_a_growth_model_of_format_1_still_predicts_the_same(tmp_path):
+    model = jaxhormone.load_growth(Path(__file__).with_name("format_1_growth"))
+    save(model, tmp_path / "again")
+    expected = pd.read_csv(Path(__file__).with_name("format_1_growth.csv"))
+    found = jaxhormone.predict_growth(tmp_path / "again", expected)
+    columns = ["prediction", "lower", "upper", "probability_poor"]
+    pd.testing.assert_frame_equal(found[columns], expected[columns], atol=1e-4)
