@@ -1,12 +1,16 @@
 """The pulse generator: speed beside its published sampler, and calibration.
 
-python benchmarks/generator.py speed | calibration [--subjects N] [--seed 2027]
+python benchmarks/generator.py speed | real-speed | calibration [--subjects N] [--seed 2027]
+
+The real series come from JAXHORMONE_TEST_DATA. The baseline runs if numba is installed.
 """
 
 import argparse
+import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
+from pathlib import Path
 
 import joblib
 import numpy as np
@@ -14,16 +18,19 @@ import pandas as pd
 from speed import ratios
 
 import jaxhormone
+from jaxhormone import Series
+from jaxhormone.data.read import Options, read
 from jaxhormone.engine.diagnostics import diagnose
 
 FIVE = ("k", "d", "f", "tau_on", "tau_off")
+REAL = ("hormonebayes/lh.csv", "lh-fsh-women/a_lh_1.txt")
 BINS = [0, 0.05, 0.2, 0.4, 0.6, 0.8, 0.95, 1]
 
 
-def baseline(series: pd.DataFrame) -> dict[str, float]:
+def baseline(series: Series) -> dict[str, float]:
     from generator_baseline import ITERATIONS, WARMUP, chain
 
-    data = series["time (min)"].to_numpy(copy=True), series["lh"].to_numpy(copy=True)
+    data = np.round(series.times - series.times[0]).astype(int), series.values
     chain(0, *data, 1, 1)
     start = time.perf_counter()
     draws = np.stack([chain(seed, *data, WARMUP, ITERATIONS) for seed in range(4)])
@@ -32,12 +39,16 @@ def baseline(series: pd.DataFrame) -> dict[str, float]:
     return {"baseline": min(ess) / seconds, "its R-hat": max(r_hat), "its seconds": seconds}
 
 
-def speed(subjects: int, seed: int) -> None:
+def speed(subjects: int, seed: int, real: bool = False) -> None:
     """ESS per second of one core, on the slowest of the five, and the wait for one series."""
-    series = jaxhormone.simulate("generator", subjects=subjects, seed=seed).series
-    each, table = dict(list(series.groupby("subject"))), pd.DataFrame()
+    if real:
+        data = [Path(os.environ["JAXHORMONE_TEST_DATA"], name) for name in REAL]
+    else:
+        data = [jaxhormone.simulate("generator", subjects=subjects, seed=seed).series]
+    cohort = read(data, Options("lh"), ["lh"]).series[:subjects]
+    each, table = {series.subject: series for series in cohort}, pd.DataFrame()
     for priors in ("paper", "default"):
-        jaxhormone.generator(series.head(49), priors=priors, draws=10)
+        jaxhormone.generator(cohort, priors=priors, chains=1, draws=10)
         for name, own in each.items():
             fit = jaxhormone.generator(own, priors=priors)
             ess = fit.summary.loc[fit.summary["quantity"].isin(FIVE), "ess_bulk"].min()
@@ -78,13 +89,15 @@ def calibration(subjects: int, seed: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("study", choices=("speed", "calibration"))
+    parser.add_argument("study", choices=("speed", "real-speed", "calibration"))
     parser.add_argument("--subjects", type=int)
     parser.add_argument("--seed", type=int, default=2027)
     options = parser.parse_args()
     jaxhormone.configure_jax()
-    study, subjects = (speed, 6) if options.study == "speed" else (calibration, 100)
-    study(options.subjects or subjects, options.seed)
+    if options.study == "calibration":
+        calibration(options.subjects or 100, options.seed)
+    else:
+        speed(options.subjects or 6, options.seed, real=options.study == "real-speed")
 
 
 if __name__ == "__main__":

@@ -2,7 +2,8 @@
 
     python benchmarks/pkpd.py recovery | stan | dst [--studies 50] [--seed 2027]
 
-Stan runs if cmdstanpy finds CmdStan. Keep the machine otherwise idle.
+Stan runs if cmdstanpy finds CmdStan. Keep the machine otherwise idle. Stan's last run, on
+ode_rk45, takes over an hour of one core.
 """
 
 import argparse
