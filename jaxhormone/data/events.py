@@ -92,7 +92,7 @@ def _texts(grid: Grid) -> tuple[pd.DataFrame, dict[str, str]]:
     table = pd.DataFrame(body, [x.line for x in rows], keys, dtype=object)
     table = table.loc[:, table.columns.isin((*NUMBERS, *LABELS))]
     table = table.reindex(columns=[*NUMBERS, *LABELS], fill_value="").astype(object)
-    units = {key: x.unit for key, x in zip(keys, columns, strict=True)}
+    units: dict = {key: x.unit for key, x in zip(keys, columns, strict=True)}
     if len(table) and table["time"].iloc[0].strip("()[]").lower() in times.UNITS:
         units, table = table.iloc[0].str.strip("()[].").to_dict(), table.iloc[1:]
     # NONMEM's custom for a row that is commented out.

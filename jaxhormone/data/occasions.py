@@ -36,7 +36,7 @@ def _segments(occasion: pd.DataFrame, place: str) -> list[pd.DataFrame]:
 
 
 def _anchor(rows: pd.DataFrame) -> float:
-    return rows["time"][rows["is_dose"] | ~rows["is_dose"].any()].min()
+    return (rows[rows["is_dose"]] if rows["is_dose"].any() else rows)["time"].min()
 
 
 def _restarts(before: pd.DataFrame, own: pd.DataFrame) -> bool:
@@ -55,7 +55,7 @@ def split(rows: pd.DataFrame, place: str) -> Iterator[pd.DataFrame]:
     periods: list[pd.DataFrame] = []
     labels, has_resets = (
         rows["occ"].replace("", np.nan).ffill().bfill().fillna(""),
-        rows["evid"].isin(RESETS).any(),
+        bool(rows["evid"].isin(RESETS).any()),
     )
     for _, occasion in rows.groupby(labels, sort=False):
         for own in _segments(occasion, place):

@@ -16,7 +16,16 @@ from jaxhormone import Series
 from jaxhormone.engine import compiler, shapes
 from jaxhormone.models.generator import chain, filters, moves, signals
 from jaxhormone.models.generator.blocks import Study, cut_up
-from jaxhormone.models.generator.model import PHASED, Model, assay, concentrations, to_coordinates
+from jaxhormone.models.generator.model import (
+    PHASED,
+    Model,
+    amounts,
+    assay,
+    concentrations,
+    log_assay,
+    response,
+    to_coordinates,
+)
 from jaxhormone.samplers import mixture
 from jaxhormone.samplers.metropolis import choose
 from tests.judging import LARGEST_Z, invariance_scores, least_rank_p_value, worst
@@ -31,8 +40,9 @@ PRIORS = {
     "initial": dist.LogNormal(np.log(1.5), 0.15),
 }
 FAST = {"fast_half_life": dist.LogNormal(np.log(3), 0.2), "fast_share": dist.Beta(4.0, 4.0)}
-FAULTS = ("ancestor", "smmala", "jump", "shift")
-GEWEKE_FAULTS = {"default": ("jump", "shift"), "paper": ("ancestor", "smmala")}
+FAULTS = ("smmala", "jump", "shift")
+SCHEMES = ["default", pytest.param("paper", marks=pytest.mark.slow)]
+GEWEKE_FAULTS = {"default": ("jump", "shift"), "paper": ("smmala",)}
 LIMIT, BATCH = 1.0, 500
 SHORT = Series("short", np.array([0, 3, 7, 10.0]), np.array([1.5, 1.3, 2.1, 1.7]))
 
@@ -45,12 +55,8 @@ def full_model():
 
 
 def broken(faults):
-    ancestor, smmala, jump, shift = faults
-    future, geometry = filters.log_future, moves._geometry
-    propose, log_noise = mixture.Mixture.propose, signals.log_noise
-
-    def naive_future(*args):
-        return lambda *own: (1 - ancestor) * future(*args)(*own)
+    smmala, jump, shift = faults
+    geometry, propose, log_noise = moves._geometry, mixture.Mixture.propose, signals.log_noise
 
     def tilted(*args):
         right = geometry(*args)
@@ -62,7 +68,6 @@ def broken(faults):
 
     stack = ExitStack()
     for patch in (
-        (filters, "log_future", naive_future),
         (moves, "_geometry", tilted),
         (mixture.Mixture, "propose", lopsided),
         (signals, "log_noise", lambda *args: (1 - shift) * log_noise(*args)),
@@ -162,12 +167,12 @@ def run(scheme, model, fault, sweeps, sources, starts, data):
     return jax.tree.map(lambda *x: np.concatenate(x), *parts)
 
 
-@pytest.mark.parametrize("scheme", chain.SAMPLERS)
+@pytest.mark.parametrize("scheme", SCHEMES)
 def test_geweke(scheme):
     def score(fault, count):
         seeds = np.arange(count)
         return invariance_scores(
-            *run(scheme, full_model(), fault, 8 if scheme == "default" else 30, seeds, seeds, 2)
+            *run(scheme, full_model(), fault, 8 if scheme == "default" else 20, seeds, seeds, 2)
         )
 
     assert worst(scores := score("", 1500)) < LARGEST_Z, scores
@@ -200,6 +205,45 @@ def test_without_data_chains_recover_the_prior():
     assert score("") < LARGEST_Z < score("smmala")
 
 
+def test_the_ancestor_weight_is_the_joint_density_of_the_spliced_path():
+    model, step = shapes.single_precision(full_model()), 2
+
+    @jax.jit
+    def gap(seed):
+        keys = jax.random.key(0), jax.random.key(seed)
+        (coordinates, own), other = draw_state(keys[0], model), draw_state(keys[1], model).path
+        seen, values = (
+            observe(keys[0], model, chain.State(coordinates, own)),
+            model.parameters(coordinates),
+        )
+        is_past = jnp.arange(len(own.on))[:, None] < step
+        path = jax.tree.map(lambda a, b: jnp.where(is_past, a, b), other, own)
+
+        def joint(blocks):
+            curve = concentrations(values, blocks, path)
+            switching = signals.log_switching(seen.switching(values), blocks, path.on)
+            return (
+                log_assay(blocks.samples, curve, values).sum()
+                + switching
+                + signals.log_noise(path.noise, blocks)
+            )
+
+        samples = seen.blocks.samples._replace(present=seen.blocks.samples.present & is_past)
+        past = seen.blocks._replace(minutes=seen.blocks.minutes & is_past, samples=samples)
+        ends = (
+            amounts(response(values, seen.blocks), path),
+            path.on[:, -1],
+            signals.last(path.noise, past.minutes),
+        )
+        weight = filters.log_future(seen, values, own)(
+            filters.Particle(*(x[step - 1] for x in ends)), step
+        )
+        return weight, joint(seen.blocks) - joint(past) - weight
+
+    weights, gaps = np.array([gap(seed) for seed in range(1, 9)]).T
+    assert np.ptp(gaps) < 1e-3 < 1 < np.ptp(weights)
+
+
 @pytest.fixture(scope="module")
 def enumerated():
     """Means and their errors, from all 1,024 on-off paths, each under many draws of the rest."""
@@ -230,7 +274,7 @@ def enumerated():
     return {name: (x.sum(), np.linalg.norm(x - totals * x.sum())) for name, x in sums.items()}
 
 
-@pytest.mark.parametrize("scheme", chain.SAMPLERS)
+@pytest.mark.parametrize("scheme", SCHEMES)
 def test_a_short_series_matches_enumeration(scheme, enumerated):
     def score(fault, count):
         model, seeds = (

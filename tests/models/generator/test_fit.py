@@ -82,6 +82,7 @@ def test_the_command_compares_groups_and_takes_priors(tmp_path, monkeypatch):
     assert "Both fits called 16" in CliRunner().invoke(app, ["compare", "fit", "fit"]).output
 
 
+@pytest.mark.slow
 def test_censored_uneven_samples_with_two_phases_and_a_given_cv():
     series = pulsed(times=np.append(0, TIMES[1:] + np.arange(48) % 3 - 2))
     series = replace(series, values=np.maximum(series.values, 3), censored=series.values < 3)

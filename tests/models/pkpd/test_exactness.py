@@ -150,6 +150,7 @@ def test_without_information_chains_recover_the_prior(target):
     assert score(0.0) < LARGEST_Z < score(3.0)
 
 
+@pytest.mark.slow
 def test_simulation_based_calibration(target):
     def p_value(fault, count):
         truth = prior(1, count)

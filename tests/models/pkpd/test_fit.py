@@ -89,6 +89,7 @@ def test_cefamandole_agrees_with_nlme_and_a_bad_study_fails_alone(shared_data):
         jaxhormone.dst(fit, study="1")
 
 
+@pytest.mark.slow
 def test_a_scripts_mechanism_is_fitted_after_an_absorbed_dose():
     hours, random, rows = np.array([0.25, 0.5, 1, 2, 4, 8]), np.random.default_rng(0), []
     for animal in "abc":
