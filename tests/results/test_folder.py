@@ -2,7 +2,6 @@ import json
 from pathlib import Path
 from unittest import mock
 
-import arviz
 import pandas as pd
 import pytest
 import xarray as xr
@@ -27,6 +26,9 @@ def test_a_fit_comes_back_whole(awkward_fit, saved):
 
 
 def test_arviz_opens_the_posterior_and_agrees(awkward_fit, saved):
+    # Here, because its import writes a file that two workers would race for.
+    import arviz
+
     posterior = arviz.from_netcdf(saved / "posterior.nc").posterior
     assert posterior["half_life"].dims == ("chain", "draw", "subject")
     found = arviz.ess(posterior["half_life"].sel(subject="007").values)
