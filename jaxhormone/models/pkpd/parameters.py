@@ -32,13 +32,13 @@ DRUG = {
     "bioavailability": Parameter(0.7, "logit", doubt=1.5, unit="fraction"),
 }
 RESPONSE = {
-    "kavg": Parameter(1, spread=0.45, unit="concentration/h"),
-    "kout": Parameter(0.7, spread=0.4, unit="1/h"),
-    "ic50": Parameter(1, spread=0.6, unit="concentration"),
-    "alpha": Parameter(0.25, "logit", 0.55, 2.5, "fraction"),
+    "kavg": Parameter(1, unit="concentration/h"),
+    "kout": Parameter(0.7, unit="1/h"),
+    "ic50": Parameter(1, spread=0.5, unit="concentration"),
+    "alpha": Parameter(0.25, "logit", 0.4, 2.5, "fraction"),
     "t0": Parameter(0, "phase", 0.2, 2.5, "h"),
-    "imax": Parameter(0.85, "logit", 0.6, unit="fraction"),
-    "n": Parameter(2, spread=0.4, unit="ratio"),
+    "imax": Parameter(0.85, "logit", 0.5, unit="fraction"),
+    "n": Parameter(2, unit="ratio"),
 }
 SCALED = ("cl", "cld", "vc", "vt", "ka", "kavg", "kout", "ic50", "t0")
 """Their centres come from the data."""
