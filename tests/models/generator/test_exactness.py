@@ -167,6 +167,7 @@ def run(scheme, model, fault, sweeps, sources, starts, data):
     return jax.tree.map(lambda *x: np.concatenate(x), *parts)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scheme", SCHEMES)
 def test_geweke(scheme):
     def score(fault, count):
@@ -180,6 +181,7 @@ def test_geweke(scheme):
         assert worst(score(fault, 1000)) > LARGEST_Z, fault
 
 
+@pytest.mark.slow
 def test_simulation_based_calibration():
     def p_value(fault, series):
         sources = np.repeat(np.arange(series), 2)
@@ -193,6 +195,7 @@ def test_simulation_based_calibration():
     assert p_value("", 250) > 0.001 > p_value("smmala", 250)
 
 
+@pytest.mark.slow
 def test_without_data_chains_recover_the_prior():
     model = full_model()
     absent = [x._replace(present=~x.present & x.present) for x in (model.blocks.samples, model[1])]

@@ -28,6 +28,7 @@ from jaxhormone.samplers import nuts
 from jaxhormone.samplers.metropolis import choose
 from tests.judging import LARGEST_Z, invariance_scores, least_rank_p_value, worst
 
+pytestmark = pytest.mark.slow
 NAMES, BATCH = (*RESPONSE, "cl", "cld", "vc", "vt"), 100
 ERRORS = {"additive_error": 4.0, "drug_error": 0.6, "proportional_error": 0.3}
 LIMITS = {"drug": np.log(0.03), "response": 12.0}
@@ -150,7 +151,6 @@ def test_without_information_chains_recover_the_prior(target):
     assert score(0.0) < LARGEST_Z < score(3.0)
 
 
-@pytest.mark.slow
 def test_simulation_based_calibration(target):
     def p_value(fault, count):
         truth = prior(1, count)

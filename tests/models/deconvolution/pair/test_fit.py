@@ -80,6 +80,7 @@ def test_a_response_that_leads_and_has_its_own_times(truth):
     assert_lag(deconvolve([series_of(truth), response], **PAIR, draws=150), -7)
 
 
+@pytest.mark.slow
 def test_missing_responses_and_orphans_are_told_from_paired_pulses():
     response = replace(STRONG, probability=0.6, orphans_per_day=4)
     truth = simulate(scenario=replace(SCENARIO, response=response), subjects=1, seed=2)
@@ -94,6 +95,7 @@ def test_missing_responses_and_orphans_are_told_from_paired_pulses():
     assert estimates(fit, "lh-fsh").loc["response_probability", "mean"] < 0.9
 
 
+@pytest.mark.slow
 def test_the_papers_model_has_one_response_to_each_burst(truth):
     fit = deconvolve(truth.series, **PAIR, priors=PaperPriors(pulses_per_day=18), draws=200)
     bursts = fit.posterior["latent"]["burst_time"].count("burst")
