@@ -9,6 +9,7 @@ from jaxhormone.results.learned import GrowthModel
 
 
 def write_report(fit: Fit | GrowthModel, path: str | os.PathLike) -> None:
-    template, content = import_module(f"jaxhormone.report.{fit.run['model']}").content(fit)
+    model = fit.run["model"].removeprefix("paired ")
+    template, content = import_module(f"jaxhormone.report.{model}").content(fit)
     problems = fit.problems if isinstance(fit, Fit) else {}
     render(path, template, run=fit.run, problems=problems, **content)
