@@ -82,8 +82,8 @@ def test_values_and_gradients_agree_over_the_prior():
 
         return jax.jit(jax.grad(summary, has_aux=True))
 
-    methods, values, errors = (both(fast), both(solved)), draws(24), []
-    for index in range(24):
+    methods, values, errors = (both(fast), both(solved)), draws(60), []
+    for index in range(60):
         p = {name: x[index] for name, x in values.items()}
         timeline = jax.tree.map(lambda x, i=index: x[:, i % len(SCHEDULES)], timelines)
         (ours, curves), (theirs, reference) = (method(p, timeline) for method in methods)
