@@ -4,12 +4,14 @@ import time
 from collections.abc import Callable
 from dataclasses import asdict
 from importlib import resources
+from typing import Unpack
 
-from jaxhormone.api import output
+from jaxhormone.api import output, running
 from jaxhormone.api.output import PathLike
+from jaxhormone.api.reading import SeriesOptions
 from jaxhormone.core.locations import LocationPrior
 from jaxhormone.data import pairs, read
-from jaxhormone.engine.protocol import Progress, Settings
+from jaxhormone.engine.protocol import Progress
 from jaxhormone.errors import InputError
 from jaxhormone.models.deconvolution import fit as deconvolution
 from jaxhormone.models.deconvolution.build import Choices
@@ -23,27 +25,16 @@ def deconvolve(
     data: read.Data,
     out: PathLike | None = None,
     *,
-    hormone: str | None = None,
-    column: str | None = None,
     driver: str | None = None,
     response: str | None = None,
     assume_link: bool = False,
     compare: bool = False,
-    time_unit: str | None = None,
-    time_column: str | None = None,
-    subject_column: str | None = None,
-    decimal: str | None = None,
-    detection_limit: float | None = None,
     preset: Preset | tuple[Preset | None, Preset | None] | None = None,
     priors: str | PaperPriors = "default",
     locations: str | LocationPrior | None = None,
-    seed: int = Settings.seed,
-    chains: int = Settings.chains,
-    draws: int | None = None,
-    max_sweeps: int = Settings.max_sweeps,
-    cores: int | None = None,
     overwrite: bool = False,
     progress: Callable[[Progress], None] | None = None,
+    **shared: Unpack[SeriesOptions],
 ) -> Fit:
     """Fit each subject's hormone, or its `driver` and `response`, and write the fit to `out`.
 
@@ -53,11 +44,8 @@ def deconvolve(
     a subject that fails or does not converge is named in `Fit.problems`.
     """
     start = time.perf_counter()
-    settings = Settings(seed, chains, draws, max_sweeps, cores)
-    options = read.Options(
-        hormone, column, time_unit, time_column, subject_column, decimal, detection_limit
-    )
-    output.check(out, overwrite)
+    settings, reading = running.split(shared, out, overwrite)
+    options = read.Options(**reading)
     if driver is None and response is None:
         if assume_link or compare or isinstance(preset, tuple):
             raise InputError(

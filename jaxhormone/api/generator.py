@@ -3,12 +3,13 @@
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
-from typing import Any
+from typing import Any, Unpack
 
-from jaxhormone.api import output
+from jaxhormone.api import output, running
 from jaxhormone.api.output import PathLike
+from jaxhormone.api.reading import SeriesOptions
 from jaxhormone.data import read
-from jaxhormone.engine.protocol import Progress, Settings
+from jaxhormone.engine.protocol import Progress
 from jaxhormone.models.deconvolution.presets import PRESETS
 from jaxhormone.models.generator import fit as model
 from jaxhormone.models.generator.priors import Choices
@@ -30,20 +31,9 @@ def generator(
     prior: Mapping[str, Any] | None = None,
     sampler: str = "default",
     calling: str = "default",
-    hormone: str | None = None,
-    column: str | None = None,
-    time_unit: str | None = None,
-    time_column: str | None = None,
-    subject_column: str | None = None,
-    decimal: str | None = None,
-    detection_limit: float | None = None,
-    seed: int = Settings.seed,
-    chains: int = Settings.chains,
-    draws: int | None = None,
-    max_sweeps: int = Settings.max_sweeps,
-    cores: int | None = None,
     overwrite: bool = False,
     progress: Callable[[Progress], None] | None = None,
+    **shared: Unpack[SeriesOptions],
 ) -> Fit:
     """Fit the pulse generator to each subject's LH, and write the fit to `out`.
 
@@ -51,13 +41,10 @@ def generator(
     range, or to a NumPyro distribution. The rest are the options of `jaxhormone generator`.
     """
     start = time.perf_counter()
-    settings = Settings(seed, chains, draws, max_sweeps, cores)
+    settings, reading = running.split(shared, out, overwrite)
     choices = Choices(priors, prior, cv, two_phase, sampler, calling, threshold)
-    hormone = hormone or (None if column else "lh")
-    options = read.Options(
-        hormone, column, time_unit, time_column, subject_column, decimal, detection_limit, group
-    )
-    output.check(out, overwrite)
+    reading["hormone"] = shared.get("hormone") or (None if shared.get("column") else "lh")
+    options = read.Options(**reading, group=group)
     series, inputs = read.read(data, options, tuple(PRESETS))
     ungrouped = replace(options, group=None)
     later, more = (None, []) if after is None else read.read(after, ungrouped, tuple(PRESETS))

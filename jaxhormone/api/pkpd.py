@@ -3,10 +3,11 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
-from typing import Any
+from typing import Any, Unpack
 
-from jaxhormone.api import output
+from jaxhormone.api import output, running
 from jaxhormone.api.output import PathLike
+from jaxhormone.api.running import Running
 from jaxhormone.data import events, nonmem
 from jaxhormone.engine.protocol import Progress, Settings
 from jaxhormone.models.pkpd import dst as test
@@ -31,13 +32,9 @@ def fit_pkpd(
     clock: str | float | None = None,
     time_unit: str | None = None,
     decimal: str | None = None,
-    seed: int = Settings.seed,
-    chains: int = Settings.chains,
-    draws: int | None = None,
-    max_sweeps: int = 20_000,
-    cores: int | None = None,
     overwrite: bool = False,
     progress: Callable[[Progress], None] | None = None,
+    **shared: Unpack[Running],
 ) -> Fit:
     """Fit each study's drug and response, and write the fit to `out`.
 
@@ -46,10 +43,9 @@ def fit_pkpd(
     turnover model. The rest are the options of `jaxhormone pkpd fit`.
     """
     start = time.perf_counter()
-    settings = Settings(seed, chains, draws, max_sweeps, cores)
+    settings, unknown = running.split({"max_sweeps": 20_000, **shared}, out, overwrite)
     choices = Choices(joint, priors, centres, mechanism)
-    options = events.Options(time_unit, decimal, route, clock, pk_only)
-    output.check(out, overwrite)
+    options = events.Options(time_unit, decimal, route, clock, pk_only, **unknown)
     studies, inputs = nonmem.read(data, options)
     fit = model.fit(studies, settings, choices, progress)
     fit.run["settings"] |= asdict(options)

@@ -7,7 +7,9 @@ import typer
 
 import jaxhormone
 from jaxhormone.cli import options
-from jaxhormone.cli.options import Cores, Decimal, Folder, Overwrite, Seed
+from jaxhormone.cli.options import Folder, Overwrite
+from jaxhormone.cli.reading import Decimal
+from jaxhormone.cli.running import Cores, Seed
 from jaxhormone.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, help="Predict the response to growth hormone.")

@@ -1,6 +1,7 @@
 """What the commands share: options, and the exit codes 2 (bad input) and 3 (a doubtful fit)."""
 
-from collections.abc import Iterator
+import inspect
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,22 +11,29 @@ import typer
 import jaxhormone
 from jaxhormone.errors import InputError
 
-Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="Long or wide tables.")]
 Folder = Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")]
-Column = Annotated[str | None, typer.Option(help="The column of values.")]
-TimeUnit = Annotated[str | None, typer.Option(help="s, min, h or d.")]
-TimeColumn = Annotated[str | None, typer.Option(help="The column of times.")]
-SubjectColumn = Annotated[str | None, typer.Option(help="The column of subjects.")]
-Decimal = Annotated[str | None, typer.Option(help="The decimal mark, if it is unclear.")]
-DetectionLimit = Annotated[float | None, typer.Option(help="Censor every value below this.")]
-MaxSweeps = Annotated[int, typer.Option(help="Per chain, before giving up.")]
-Cores = Annotated[int | None, typer.Option(help="By default all.")]
-Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
-Chains = Annotated[int, typer.Option(help="Chains per subject.")]
-Draws = Annotated[
-    int | None, typer.Option(help="A fixed number per chain. Without it, run until converged.")
-]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier result.")]
+
+
+def sharing(*groups: Callable[..., None]) -> Callable[[Callable], Callable]:
+    """Give a command, as its `**shared`, those parameters of each group that it lacks."""
+
+    def extend(command: Any) -> Callable:
+        found: dict[str, inspect.Parameter] = {}
+        for function in (command, *groups):
+            for name, parameter in inspect.signature(function).parameters.items():
+                found.setdefault(name, parameter.replace(kind=parameter.KEYWORD_ONLY))
+        del found["shared"]
+        command.__signature__ = inspect.Signature(list(found.values()))
+        command.__annotations__ = {name: x.annotation for name, x in found.items()}
+        return command
+
+    return extend
+
+
+def given(variables: dict[str, Any]) -> dict[str, Any]:
+    """A command's arguments, from its `locals()`."""
+    return {x: y for x, y in variables.items() if x != "shared"} | variables["shared"]
 
 
 @contextmanager

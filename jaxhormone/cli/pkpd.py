@@ -1,13 +1,15 @@
 """The commands under `jaxhormone pkpd`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import jaxhormone
-from jaxhormone.cli import options
-from jaxhormone.cli.options import Chains, Cores, Decimal, Draws, Folder, MaxSweeps, Overwrite, Seed
+from jaxhormone.cli import options, running
+from jaxhormone.cli.options import Folder, Overwrite
+from jaxhormone.cli.reading import Decimal
+from jaxhormone.cli.running import MaxSweeps, Seed
 from jaxhormone.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, help="Dexamethasone and cortisol: population PK/PD.")
@@ -15,6 +17,7 @@ Clock = Annotated[str | None, typer.Option(metavar="HH:MM", help="The time of da
 
 
 @app.command()
+@options.sharing(running.options)
 def fit(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="NONMEM-style tables.")],
     out: Folder,
@@ -31,15 +34,12 @@ def fit(
     clock: Clock = None,
     time_unit: Annotated[str | None, typer.Option(help="s, min, h (the default) or d.")] = None,
     decimal: Decimal = None,
-    seed: Seed = 0,
-    chains: Chains = 4,
-    draws: Draws = None,
     max_sweeps: MaxSweeps = 20_000,
-    cores: Cores = None,
     overwrite: Overwrite = False,
+    **shared: Any,
 ) -> None:
     """Fit the population model of each study."""
-    arguments = dict(locals())
+    arguments = options.given(locals())
     centres = options.named_numbers(arguments.pop("centre"), "--centre", "cl=0.5")
     options.fit("fit_pkpd", data=arguments.pop("files"), centres=centres, **arguments)
 
