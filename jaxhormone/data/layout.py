@@ -9,6 +9,7 @@ import pandas as pd
 from jaxhormone.data import cells, header, rowwise, times
 from jaxhormone.data.grid import Grid
 from jaxhormone.data.header import TIME, Column, normalise
+from jaxhormone.data.options import Options
 from jaxhormone.errors import InputError
 
 _SUBJECT = re.compile(
@@ -29,6 +30,8 @@ class Layout(NamedTuple):
     candidates: list[Column]
     others: list[Column]
     group: Column | None
+    visit: Column | None
+    covariates: list[Column]
 
 
 def _numbers(texts: pd.Series) -> pd.Series:
@@ -99,18 +102,19 @@ def _is_row_number(column: Column, columns: list[Column], body: pd.DataFrame) ->
     return bool(_SUBJECT.fullmatch(column.key)) and _counts_rows(body[column.position])
 
 
-def detect(
-    grid: Grid, time_column: str | None, subject_column: str | None, group_column: str | None = None
-) -> Layout:
-    """A `group_column` of "file" names no column, unless the table has one called that."""
+def detect(grid: Grid, options: Options) -> Layout:
     (everything, body), place = header.split(rowwise.upright(grid)), grid.name
-    is_by_file = group_column == "file" and all(column.key != "file" for column in everything)
-    group = (
-        find(everything, group_column, "--group", place)
-        if group_column and not is_by_file
-        else None
-    )
-    columns = [c for c in everything if c != group and not _is_row_number(c, everything, body)]
+
+    def factor(label: str | None, option: str) -> Column | None:
+        """ "file" names no column, unless the table has one called that."""
+        if not label or (label == "file" and all(c.key != "file" for c in everything)):
+            return None
+        return find(everything, label, option, place)
+
+    group, visit = factor(options.group, "--group"), factor(options.visit, "--visit")
+    covariates = [find(everything, label, "--covariate", place) for label in options.covariates]
+    taken = (group, visit, *covariates)
+    columns = [c for c in everything if c not in taken and not _is_row_number(c, everything, body)]
 
     def named(label: str | None, pattern: re.Pattern, option: str) -> Column | None:
         return (
@@ -119,8 +123,8 @@ def detect(
             else _only(columns, pattern, option, place)
         )
 
-    subject = named(subject_column, _SUBJECT, "--subject-column")
-    time = named(time_column, TIME, "--time-column")
+    subject = named(options.subject_column, _SUBJECT, "--subject-column")
+    time = named(options.time_column, TIME, "--time-column")
     if time is None:
         rest = [column for column in columns if column != subject]
         if len(rest) < 2:
@@ -141,4 +145,4 @@ def detect(
     candidates = [column for column in unknown if column not in texts]
     numbered = [c._replace(label=c.label or str(c.position - time.position)) for c in candidates]
     others = [column for column in rest if column not in (subject, *candidates)]
-    return Layout(body, time, subject, numbered, others, group)
+    return Layout(body, time, subject, numbered, others, group, visit, covariates)

@@ -25,9 +25,13 @@ def _names(driver: str | None, response: str | None, options: Options) -> list[s
     return names
 
 
+def _of_samples(options: Options) -> Options:
+    return replace(options, group=None, covariates=())
+
+
 def _columns(table: Grid, names: list[str], options: Options) -> list[bool]:
     """Whether the table has a column of each hormone."""
-    candidates = layout.detect(table, options.time_column, options.subject_column).candidates
+    candidates = layout.detect(table, _of_samples(options)).candidates
     driver, response = (read.named(candidates, name) for name in names)
     for name, columns in zip(names, (driver, response), strict=True):
         if len(columns) > 1 or (columns and driver == response):
@@ -52,13 +56,19 @@ def _read_tables(
         raise InputError(f"The file of {names[0]} must come first, and that of {names[1]} second.")
     else:
         sources = [[table] for table in tables]
+    # Of two files, the driver's gives the group and the covariates.
+    each = options, options if sources[0] is sources[1] else _of_samples(options)
     cohorts = [
-        read.read(own, replace(options, hormone=name), (*known, *names))
-        for own, name in zip(sources, names, strict=True)
+        read.read(own, replace(given, hormone=name), (*known, *names))
+        for own, name, given in zip(sources, names, each, strict=True)
     ]
-    # Two files of one unnamed series each are one subject's.
-    if [[x.subject for x in cohort.series] for cohort in cohorts] == [[x.stem] for x in tables]:
-        cohorts[1].series[0] = replace(cohorts[1].series[0], subject=tables[0].stem)
+    # Two files of one unnamed person each are one person's.
+    if [{x.person for x in cohort.series} for cohort in cohorts] == [{x.stem} for x in tables]:
+        old, new = tables[1].stem, tables[0].stem
+        cohorts[1].series[:] = [
+            replace(x, subject=x.subject.replace(old, new, 1), person=new)
+            for x in cohorts[1].series
+        ]
     return cohorts
 
 
@@ -97,14 +107,15 @@ def read_pairs(
             f"No subject has both hormones: {names[0]} has {next(iter(drivers))}, and {names[1]} "
             f"has {next(iter(responses))}. Give each subject the same name in both."
         )
-    pairs = [
-        _on_one_clock(
-            *(
-                own.get(subject) or Series(subject, np.zeros(0), np.zeros(0), hormone=name)
-                for own, name in zip((drivers, responses), names, strict=True)
-            )
+    pairs = []
+    for subject in drivers | responses:
+        known_by = drivers.get(subject) or responses[subject]
+        absent = replace(known_by, times=np.zeros(0), values=np.zeros(0), censored=np.array(False))
+        leader, follower = (
+            own.get(subject) or replace(absent, hormone=name, unit=Series.unit, missing=0)
+            for own, name in zip((drivers, responses), names, strict=True)
         )
-        for subject in drivers | responses
-    ]
+        shared = {x: getattr(known_by, x) for x in ("group", "covariates", "person", "visit")}
+        pairs.append(_on_one_clock(leader, replace(follower, **shared)))
     first, second = (cohort.inputs for cohort in cohorts)
     return pairs, first if first == second else first + second

@@ -4,16 +4,17 @@ import os
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from jaxhormone.data import cells, grid, layout, times
+from jaxhormone.data import cells, grid, layout, times, traits
 from jaxhormone.data.header import Column, normalise
 from jaxhormone.data.layout import Layout
+from jaxhormone.data.options import Options
 from jaxhormone.data.series import SPELLING, Series
 from jaxhormone.errors import InputError
 
@@ -24,30 +25,6 @@ Known = Collection[str]
 _GENERIC_VALUE = re.compile(r"conc(entration)?|values?|levels?|y|dv|hormone|result|measurement")
 _REPLICATE = re.compile(r"rep(licate)?")
 _OCCASION = re.compile(r"visit|occ(asion)?|period|session|day|phase|cycle|treatment|condition")
-
-
-@dataclass(frozen=True)
-class Options:
-    """How to read a table, where it does not say."""
-
-    hormone: str | None = None
-    column: str | None = None
-    time_unit: str | None = None
-    time_column: str | None = None
-    subject_column: str | None = None
-    decimal: str | None = None
-    detection_limit: float | None = None
-    group: str | None = None
-
-    def __post_init__(self) -> None:
-        if self.time_unit is not None and self.time_unit.lower() not in times.UNITS:
-            raise InputError(f"--time-unit is {self.time_unit!r}. Give s, min, h or d.")
-        if self.decimal not in (None, ".", ","):
-            raise InputError(f"--decimal is {self.decimal!r}. Give . or ,")
-        if self.detection_limit is not None and not 0 < self.detection_limit < np.inf:
-            raise InputError(
-                f"--detection-limit is {self.detection_limit}. Give a positive number."
-            )
 
 
 class Cohort(NamedTuple):
@@ -146,26 +123,19 @@ def _values(texts: pd.Series, column: Column, decimal: str, place: str) -> np.nd
     return np.array([parsed[text] for text in texts], float).reshape(-1, 2)
 
 
-def _groups(table: Layout, names: pd.Series, source: grid.Grid) -> dict[Any, str]:
-    """Each subject's, which one of its rows is enough to give."""
-    if table.group is None:
-        return dict.fromkeys(names, source.stem)
-    groups, labels = {}, table.body.loc[names.index, table.group.position]
-    spellings: dict[str, str] = {}
-    for name, own in labels.groupby(names, sort=False):
-        found = {spellings.setdefault(x.lower(), x) for x in own.unique() if x}
-        if len(found) != 1:
-            raise InputError(
-                f"{source.name}, line {own.index[0]}: subject {name} has "
-                f"{len(found) or 'no'} values of {table.group.label}. Give it one."
-            )
-        groups[name] = found.pop()
-    return groups
+def _visits(table: Layout, lines: pd.Index, source: grid.Grid, options: Options) -> pd.Series:
+    if table.visit is None:
+        return pd.Series(source.stem if options.visit else "", lines)
+    visits = traits.labels(table.body.loc[lines, table.visit.position])
+    if not visits.all():
+        line = (visits == "").idxmax()
+        raise InputError(f"{source.name}, line {line}: the visit is empty. Fill it in.")
+    return visits
 
 
 def _read(source: grid.Grid, options: Options, known: Known) -> list[Series]:
     place = source.name
-    table = layout.detect(source, options.time_column, options.subject_column, options.group)
+    table = layout.detect(source, options)
     columns, is_wide = _value_columns(table, options, known, place)
     positions = [column.position for column in (table.time, *columns)]
     body = table.body[~table.body[positions].map(cells.is_missing).all(axis=1)]
@@ -174,6 +144,9 @@ def _read(source: grid.Grid, options: Options, known: Known) -> list[Series]:
         raise InputError(
             f"{place}, line {(names == '').idxmax()}: the subject is empty. Fill it in."
         )
+    people, visits = names, _visits(table, body.index, source, options)
+    names = people + "/" + visits if options.visit else people
+    positions += [column.position for column in table.covariates]
     decimal = options.decimal or cells.decimal_mark(
         pd.unique(body[positions].to_numpy().ravel()), source.separator, place
     )
@@ -181,7 +154,11 @@ def _read(source: grid.Grid, options: Options, known: Known) -> list[Series]:
     minutes, zero = times.to_minutes(body[table.time.position], names, *units, decimal, place)
     origins = np.broadcast_to(zero, len(minutes))
     _check_repeats(table, pd.DataFrame({"subject": names, "time": minutes}), columns, place)
-    groups = _groups(table, names, source) if options.group else {}
+    groups = traits.groups(table, names, source) if options.group else {}
+    covariates = {
+        label: traits.covariate(body[column.position], names, column, decimal, place)
+        for label, column in zip(options.covariates, table.covariates, strict=True)
+    }
     cohort = []
     for column in columns:
         values, censored = _values(body[column.position], column, decimal, place).T
@@ -194,7 +171,8 @@ def _read(source: grid.Grid, options: Options, known: Known) -> list[Series]:
         is_named = is_wide and (column.key or len(table.candidates) > 1)
         for name, rows in names.groupby(names, sort=False).indices.items():
             series = minutes.to_numpy()[rows], values[rows], censored[rows] > 0
-            subject = label if is_named else str(name)
+            person, visit = label if is_named else people.iloc[rows[0]], visits.iloc[rows[0]]
+            subject = f"{person}/{visit}" if visit else person
             cohort.append(
                 Series(
                     subject,
@@ -203,6 +181,9 @@ def _read(source: grid.Grid, options: Options, known: Known) -> list[Series]:
                     unit or "concentration",
                     origin=origins[rows[0]],
                     group=groups.get(name, ""),
+                    covariates={label: own[name] for label, own in covariates.items()},
+                    person=person,
+                    visit=visit,
                 )
             )
     return cohort
@@ -243,7 +224,7 @@ def read(data: Data, options: Options, known: Known) -> Cohort:
     cohort = [series for _, part in parts for series in part]
     if len(parts) > 1 and len({series.subject for series in cohort}) < len(cohort):
         cohort = [
-            replace(s, subject=f"{stem}/{s.subject}") if stem else s
+            replace(s, subject=f"{stem}/{s.subject}", person=f"{stem}/{s.person}") if stem else s
             for stem, part in parts
             for s in part
         ]

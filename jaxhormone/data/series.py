@@ -1,5 +1,6 @@
 """One subject's samples of one hormone."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -21,6 +22,9 @@ class Series:
 
     `origin` is when time zero was: in minutes since 1970 for timestamps, NaN for clock times of an
     unknown day, and 0 for elapsed times.
+
+    `subject` names the series. The series of one person's several visits share a `person`, which is
+    otherwise the subject.
     """
 
     subject: str
@@ -32,6 +36,9 @@ class Series:
     missing: int = 0
     origin: float = 0.0
     group: str = ""
+    covariates: Mapping[str, float] = field(default_factory=dict)
+    person: str = ""
+    visit: str = ""
 
     def __post_init__(self) -> None:
         times, values = np.asarray(self.times, float), np.asarray(self.values, float)
@@ -47,6 +54,7 @@ class Series:
         order = order[~np.isnan(values[order])]
         for name, value in (
             ("subject", str(self.subject)),
+            ("person", str(self.person or self.subject)),
             ("missing", self.missing + len(times) - len(order)),
             ("times", times[order]),
             ("values", values[order]),

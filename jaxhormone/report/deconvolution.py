@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from jaxhormone.report import tables
+from jaxhormone.report import population, tables
 from jaxhormone.report.figures import subject_figure
 from jaxhormone.report.html import each_subject, png
 from jaxhormone.report.pair_figures import pair_figure
@@ -59,4 +59,7 @@ def _subject(fit: Fit, name: str) -> dict[str, Any]:
 
 def content(fit: Fit) -> tuple[str, dict[str, Any]]:
     """The template, and what fills it."""
-    return "pair" if fit.is_paired else "single", {"subjects": each_subject(fit, _subject)}
+    shown: dict[str, Any] = {"subjects": each_subject(fit, _subject)}
+    if "population" in fit.posterior or fit.tables.keys() & {"groups", "effects", "windows"}:
+        shown["population"] = population.content(fit)
+    return "pair" if fit.is_paired else "single", shown

@@ -19,7 +19,8 @@ from jaxhormone.results import learned
 from jaxhormone.results.fit import FORMAT_VERSION, Fit
 from jaxhormone.results.learned import GrowthModel
 
-TABLES = ("changes", "groups", "courses", "half_life", "map")
+TABLES: tuple[str, ...] = ("changes", "groups", "courses", "half_life", "map")
+TABLES += ("effects", "windows", "power", "detection")
 """Those that only some fits have."""
 FILES = (
     "posterior.nc",
@@ -40,6 +41,7 @@ TEXT_COLUMNS = (
     "imputed",
     "outside_range",
 )
+"""Those of a fit whose run.json does not list its own."""
 _LITTER = (".DS_Store", "Thumbs.db", "desktop.ini")
 # A spreadsheet would run these as formulas. A leading apostrophe is doubled, so reading undoes it.
 _FORMULA = re.compile(r"^(?=[=+\-@\t\r'])")
@@ -95,24 +97,29 @@ def staged(path: Path, overwrite: bool) -> Iterator[Path]:
     shutil.rmtree(old, ignore_errors=True)
 
 
+def _text_columns(table: pd.DataFrame) -> list[str]:
+    return [str(x) for x in table if pd.api.types.infer_dtype(table[x]) in ("string", "mixed")]
+
+
+def _inert(cell: Any) -> Any:
+    return _FORMULA.sub("'", cell) if isinstance(cell, str) else cell
+
+
 def write_table(table: pd.DataFrame, path: Path) -> None:
-    text = table.columns.intersection(list(TEXT_COLUMNS))
-    safe = table.assign(
-        **{name: table[name].map(lambda x: _FORMULA.sub("'", x), "ignore") for name in text}
-    )
-    safe.to_csv(path, index=False)
+    safe = table.assign(**{name: table[name].map(_inert) for name in _text_columns(table)})
+    safe.rename(columns=_inert).to_csv(path, index=False)
 
 
-def _read_table(path: Path) -> pd.DataFrame:
+def _read_table(folder: Path, name: str, run: dict[str, Any]) -> pd.DataFrame:
+    listed = run.get("text_columns", {}).get(name, ())
     table = pd.read_csv(
-        path,
-        dtype=dict.fromkeys(TEXT_COLUMNS, str),
+        folder / f"{name}.csv",
+        dtype=dict.fromkeys(map(_inert, (*TEXT_COLUMNS, *listed)), str),
         keep_default_na=False,
         na_values=[""],
         **_EXACT_FLOATS,
-    )
-    text = table.columns.intersection(list(TEXT_COLUMNS))
-    return table.assign(**{name: table[name].str.removeprefix("'") for name in text})
+    ).rename(columns=lambda label: label.removeprefix("'"))
+    return table.assign(**{x: table[x].str.removeprefix("'") for x in _text_columns(table)})
 
 
 def write_record(run: dict[str, Any], folder: Path) -> None:
@@ -122,14 +129,16 @@ def write_record(run: dict[str, Any], folder: Path) -> None:
 
 def write(fit: Fit | GrowthModel, folder: Path) -> None:
     """All but the report."""
+    tables = fit.tables
+    if isinstance(fit, Fit):
+        tables = {"summary": fit.summary, "pulses": fit.pulses} | tables
+    fit.run["text_columns"] = {name: _text_columns(table) for name, table in tables.items()}
     write_record(fit.run, folder)
-    for name, table in fit.tables.items():
+    for name, table in tables.items():
         write_table(table, folder / f"{name}.csv")
     if isinstance(fit, GrowthModel):
         (folder / "model.json").write_text(json.dumps(fit.parameters), encoding="utf-8")
         return
-    write_table(fit.summary, folder / "summary.csv")
-    write_table(fit.pulses, folder / "pulses.csv")
     # Most of the bursts' arrays is padding.
     encoding = {
         node.path: {name: {"zlib": True, "complevel": 1} for name in node.data_vars}
@@ -142,10 +151,10 @@ def _read(folder: Path, run: dict[str, Any]) -> Fit | GrowthModel:
     if run["model"] == "growth":
         parameters = json.loads((folder / "model.json").read_text(encoding="utf-8"))
         return GrowthModel(
-            parameters, run, {x: _read_table(folder / f"{x}.csv") for x in learned.TABLES}
+            parameters, run, {x: _read_table(folder, x, run) for x in learned.TABLES}
         )
     names = ["summary", "pulses", *(name for name in TABLES if name in run.get("tables", ()))]
-    tables = {name: _read_table(folder / f"{name}.csv") for name in names}
+    tables = {name: _read_table(folder, name, run) for name in names}
     with xr.open_datatree(folder / "posterior.nc", engine="h5netcdf") as tree:
         return Fit(tables.pop("summary"), tables.pop("pulses"), tree.load(), run, tables)
 

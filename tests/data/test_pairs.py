@@ -85,3 +85,24 @@ def test_series_objects_are_paired_by_subject_and_hormone():
 def test_refusals_name_the_cause(read_texts, texts, options, message):
     with pytest.raises(InputError, match=message):
         read_texts(*texts, **options)
+
+
+def visits(hormones):
+    def row(s, t, v):
+        return "\n".join(
+            f"{s},{visit},{age},{t}" + f",{v}" * len(hormones)
+            for visit, age in (("pre", len(s) + 0.5), ("post", 40))
+        )
+
+    return long(f"id,visit,Age (y),time,{','.join(hormones)}", row)
+
+
+@pytest.mark.parametrize("texts", [[visits(["lh", "fsh"])], [visits(["lh"]), visits(["fsh"])]])
+def test_both_hormones_carry_the_visit_group_and_covariates(read_texts, texts):
+    pairs = read_texts(*texts, visit="visit", group="visit", covariates=("age",))
+    for series in pairs[1]:
+        assert (series.subject, series.person, series.visit) == ("007/post", "007", "post")
+        assert (series.group, series.covariates) == ("post", {"age": 40})
+    assert [x.driver.covariates["age"] for x in pairs] == [3.5, 40, 3.5, 40]
+    with pytest.raises(InputError, match="'pre' is not a number"):
+        read_texts(*texts, visit="visit", covariates=("visit",))
