@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import pandas as pd
 
+from jaxhormone.engine.checkpoint import Checkpoint
 from jaxhormone.errors import InputError
 from jaxhormone.report.page import write_report
 from jaxhormone.results import folder
@@ -26,8 +27,11 @@ def check(out: PathLike | None, overwrite: bool) -> None:
 def deliver(
     fit: Result, out: PathLike | None, overwrite: bool, start: float | None = None
 ) -> Result:
-    """Write the folder, if one is wanted. The total time counts from `start`."""
-    if out is None:
+    """Write the folder, if one is wanted. The total time counts from `start`.
+
+    Of several machines, the first writes.
+    """
+    if out is None or (start is not None and fit.run["device"].get("process")):
         return fit
     failure = None
     with folder.staged(Path(out), overwrite) as staging:
@@ -40,6 +44,8 @@ def deliver(
         if start is not None:
             fit.run["seconds"]["total"] = time.perf_counter() - start
             folder.write_record(fit.run, staging)
+    if start is not None:
+        Checkpoint(out).discard()
     if failure:
         raise failure
     return fit

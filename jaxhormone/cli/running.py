@@ -1,9 +1,13 @@
-"""The options of every command that samples."""
+"""The options of every command that samples, and what there is to run on."""
 
 from typing import Annotated
 
 import typer
 
+import jaxhormone
+
+app = typer.Typer()
+Device = Annotated[str, typer.Option(help="cpu or gpu. auto takes a GPU where it is faster.")]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
 Cores = Annotated[int | None, typer.Option(help="By default all.")]
 MaxSweeps = Annotated[int, typer.Option(help="Per chain, before giving up.")]
@@ -17,5 +21,24 @@ def options(
     ] = None,
     max_sweeps: MaxSweeps = 200_000,
     cores: Cores = None,
+    device: Device = "auto",
+    layout: Annotated[
+        str, typer.Option(help="cores (a chain on each) or wide (all chains side by side).")
+    ] = "auto",
+    cluster: Annotated[
+        str | None,
+        typer.Option(help="Share the subjects among machines: auto, or HOST:PORT,COUNT,INDEX."),
+    ] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on with a broken run.")] = False,
 ) -> None:
     """For `sharing`."""
+
+
+@app.command()
+def info() -> None:
+    """Show the versions, the devices and the compilation cache."""
+    from jaxhormone.api import running
+
+    jaxhormone.configure_jax()
+    for name, value in running.info().items():
+        typer.echo(f"{name:12} {value}")

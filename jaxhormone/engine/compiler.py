@@ -1,29 +1,40 @@
-"""Compile each function once per shape, for one CPU core, and keep count of the time."""
+"""Compile each function once per shape, and keep count of the time."""
 
 import os
 import threading
 import time
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import jax
 import platformdirs
 
-from jaxhormone.engine import shapes
+from jaxhormone.engine import hardware, shapes
+from jaxhormone.engine.hardware import Devices
 from jaxhormone.engine.protocol import PyTree
 
-OPTIONS: dict[str, Any] = {
-    # Cores are shared out by chain. Splitting small operations over them only adds waiting.
-    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
-    # At level 3, JAX 0.10 unrolls short loops into scalar code instead of vectorising them.
-    "xla_backend_optimization_level": 2,
-    "xla_cpu_prefer_vector_width": 512,
+OPTIONS: dict[str, dict[str, Any]] = {
+    "cpu": {
+        # Cores are shared out by chain. Splitting small operations over them only adds waiting.
+        "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+        # At level 3, JAX 0.10 unrolls short loops into scalar code instead of vectorising them.
+        "xla_backend_optimization_level": 2,
+        "xla_cpu_prefer_vector_width": 512,
+    },
+    "gpu": {
+        # Kernels that are chosen by timing them would give other draws at each compilation.
+        "xla_gpu_autotune_level": 0,
+        "xla_gpu_enable_triton_gemm": False,
+    },
 }
 
+chosen: ContextVar[Devices] = ContextVar("chosen", default=())
+"""Where `prepare` and `call` compute, if not on the CPU."""
 _programs: dict[Hashable, jax.stages.Compiled] = {}
-_lock = threading.Lock()
-_seconds = 0.0
+_locks = {platform: threading.Lock() for platform in OPTIONS}
+_spans: list[tuple[float, float]] = []
 
 
 def configure_jax() -> None:
@@ -38,6 +49,8 @@ def configure_jax() -> None:
         flag = "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1000000"
         if "xla_backend_extra_options" not in (flags := os.environ.get("XLA_FLAGS", "")):
             os.environ["XLA_FLAGS"] = f"{flags} {flag}".strip()
+    # Take a GPU's memory as it is needed, and so none for a fit on the CPU.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     if jax.config.values["jax_compilation_cache_dir"] is None:
         folder = platformdirs.user_cache_dir("jaxhormone")
         jax.config.update("jax_compilation_cache_dir", folder)
@@ -45,33 +58,47 @@ def configure_jax() -> None:
 
 
 def compile_seconds() -> float:
-    """The time that this process has spent compiling here."""
-    return _seconds
+    """The time during which this process was compiling here, for any device."""
+    total = reached = 0.0
+    for start, end in sorted(_spans):
+        total, reached = total + max(end - max(start, reached), 0), max(end, reached)
+    return total
 
 
 @contextmanager
-def _on_cpu() -> Iterator[None]:
-    """Whatever the caller's own defaults are. Both settings are local to the thread."""
-    with jax.enable_x64(False), jax.default_device(jax.devices("cpu")[0]):
+def using(devices: Devices) -> Iterator[None]:
+    token = chosen.set(devices)
+    try:
         yield
+    finally:
+        chosen.reset(token)
+
+
+def signature(args: PyTree) -> Hashable:
+    leaves, structure = jax.tree.flatten(args)
+    return structure, tuple((x.shape, x.dtype) for x in leaves)
+
+
+def compiled(function: Callable[..., PyTree], static: tuple, *args: PyTree) -> jax.stages.Compiled:
+    devices = chosen.get() or hardware.cpus()[:1]
+    key, platform = (function, static, devices, signature(args)), devices[0].platform
+    if key not in _programs:
+        with _locks[platform], hardware.computing_on(devices):
+            if key not in _programs:
+                start = time.perf_counter()
+                program = jax.jit(lambda *args: function(*static, *args))
+                _programs[key] = program.lower(*args).compile(OPTIONS[platform])
+                _spans.append((start, time.perf_counter()))
+    return _programs[key]
 
 
 def prepare(function: Callable[..., PyTree], static: tuple, *args: PyTree) -> Callable[..., PyTree]:
     """`function(*static, *args)` for arguments shaped like these. It returns NumPy arrays."""
-    global _seconds
-    leaves, structure = jax.tree.flatten(args)
-    signature = (function, static, structure, tuple((x.shape, x.dtype) for x in leaves))
-    if signature not in _programs:
-        with _lock, _on_cpu():
-            if signature not in _programs:
-                start = time.perf_counter()
-                program = jax.jit(lambda *args: function(*static, *args))
-                _programs[signature] = program.lower(*args).compile(OPTIONS)
-                _seconds += time.perf_counter() - start
+    program, devices = compiled(function, static, *args), chosen.get() or hardware.cpus()
 
     def run(*args: PyTree) -> PyTree:
-        with _on_cpu():
-            return jax.device_get(_programs[signature](*args))
+        with hardware.computing_on(devices):
+            return jax.device_get(program(*args))
 
     return run
 

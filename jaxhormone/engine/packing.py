@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import jax
+import numpy as np
 
 from jaxhormone.engine.protocol import PyTree
 
@@ -33,7 +34,7 @@ def _markers(node: object) -> Iterator[int]:
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Packed:
-    leaves: list[jax.Array]
+    leaves: list
     structure: jax.tree_util.PyTreeDef = field(metadata={"static": True})
     order: tuple[int, ...] = field(metadata={"static": True})
 
@@ -42,8 +43,7 @@ class Packed:
         leaves, structure = jax.tree.flatten(tree)
         marked = jax.tree.unflatten(structure, map(_Marker, range(len(leaves))))
         order = tuple(dict.fromkeys([*_markers(marked), *range(len(leaves))]))
-        placed = jax.device_put([leaves[i] for i in order], jax.devices("cpu")[0])
-        return cls(placed, structure, order)
+        return cls([np.asarray(leaves[i]) for i in order], structure, order)
 
     def unpack(self) -> PyTree:
         leaves = dict(zip(self.order, self.leaves, strict=True))

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
 from jaxhormone.errors import InputError
+
+if TYPE_CHECKING:
+    from jaxhormone.engine.checkpoint import Checkpoint
 
 PyTree = Any
 
@@ -56,13 +59,21 @@ class Job(NamedTuple):
 
 @dataclass(frozen=True)
 class Settings:
-    """With `draws`, each chain makes that many. Without, a subject runs until it has converged."""
+    """With `draws`, each chain makes that many. Without, a subject runs until it has converged.
+
+    `layout` is "cores" or "wide", where the hardware is not to decide. `shared` says that every
+    process of `jax.distributed` makes the same call, and that they divide its subjects.
+    """
 
     seed: int = 0
     chains: int = 4
     draws: int | None = None
     max_sweeps: int = 200_000
     cores: int | None = None
+    device: str = "auto"
+    layout: str = "auto"
+    shared: bool = False
+    checkpoint: "Checkpoint | None" = None
 
     def __post_init__(self) -> None:
         limits = {
@@ -79,6 +90,16 @@ class Settings:
                     f"--{name.replace('_', '-')} is {value}. "
                     f"Give a whole number from {least:,} to {most:,}."
                 )
+        for name, choices in (("device", ("cpu", "gpu")), ("layout", ("cores", "wide"))):
+            if (value := getattr(self, name)) not in ("auto", *choices):
+                raise InputError(f"--{name} is {value!r}. Give auto, {' or '.join(choices)}.")
+        if (self.device, self.layout) == ("gpu", "cores"):
+            raise InputError("--layout cores is for the CPU. Omit it, or omit --device gpu.")
+
+    @property
+    def record(self) -> dict[str, Any]:
+        """For run.json."""
+        return {name: x for name, x in vars(self).items() if name not in ("shared", "checkpoint")}
 
 
 class Diagnostics(NamedTuple):
@@ -86,10 +107,15 @@ class Diagnostics(NamedTuple):
     r_hat: float
 
 
+class SubjectError(RuntimeError):
+    """The subject cannot be sampled. The message says why, and what to do."""
+
+
 class Outcome(NamedTuple):
     """`status` is "converged", "not converged" or "failed", and `message` says why.
 
-    `sweeps` are per chain, warm-up included. `seconds` of sampling are summed over the chains.
+    `sweeps` are per chain, warm-up included. `seconds` of sampling are summed over the chains,
+    or are the subject's share of a wide batch. `wide_sweeps` were made in that layout.
     """
 
     status: str
@@ -99,13 +125,14 @@ class Outcome(NamedTuple):
     sweeps: int = 0
     capacity: int = 0
     seconds: float = 0.0
+    wide_sweeps: int = 0
 
 
 class Run(NamedTuple):
-    """Both times are on the wall clock."""
+    """Both times are on the wall clock. `device` is for run.json."""
 
     outcomes: list[Outcome]
-    cores: int
+    device: Mapping[str, Any]
     compile_seconds: float
     sample_seconds: float
 

@@ -1,18 +1,144 @@
-"""Run a cohort on every core. One subject's failure is its status, never the cohort's."""
+"""Run a cohort on the hardware at hand. One subject's failure is its status, never the cohort's."""
 
+import asyncio
 import logging
 import threading
 import time
-from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from collections import Counter
+from collections.abc import Callable, Coroutine, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from typing import Any
 
+import jax
 import joblib
 import scipy.linalg  # noqa: F401  # Loads the BLAS that JAX calls, so that it can be limited.
 from threadpoolctl import threadpool_limits
 
-from jaxhormone.engine import compiler
-from jaxhormone.engine.protocol import Job, Outcome, Progress, Run, Sampler, Settings
-from jaxhormone.engine.subject import SubjectError, run_subject
+from jaxhormone.engine import cluster, compiler, hardware, routing
+from jaxhormone.engine.chains import Chains, Padded, Route
+from jaxhormone.engine.checkpoint import CheckpointError, Slot, fingerprint
+from jaxhormone.engine.host import Host
+from jaxhormone.engine.protocol import Job, Outcome, Progress, Run, Sampler, Settings, SubjectError
+from jaxhormone.engine.subject import Subject
+from jaxhormone.errors import InputError
+
+EXCHANGE_SECONDS, EXCHANGED_SUBJECTS = 0.25, 64
+
+
+def _failure(error: Exception) -> Outcome:
+    if isinstance(error, SubjectError):
+        return Outcome("failed", f"{error}.")
+    logging.getLogger(__name__).debug("A subject failed", exc_info=error)
+    return Outcome("failed", f"{type(error).__name__}: {error}")
+
+
+def _pad(sampler: Sampler, job: Job | Outcome) -> Padded | Outcome:
+    try:
+        return Padded.of(sampler, job) if isinstance(job, Job) else job
+    except Exception as error:
+        return _failure(error)
+
+
+class _Cohort:
+    """`own` are the subjects that this process fits. `outcomes` fills with everyone's."""
+
+    def __init__(
+        self,
+        sampler: Sampler,
+        jobs: Sequence[Job | Outcome],
+        settings: Settings,
+        progress: Callable[[Progress], None] | None,
+    ) -> None:
+        self.sampler, self.settings, self.progress, self.total = (
+            sampler,
+            settings,
+            progress,
+            len(jobs),
+        )
+        self.cores = settings.cores or joblib.cpu_count()
+        with hardware.computing_on(hardware.cpus()):
+            padded = [_pad(sampler, job) for job in jobs]
+        self.outcomes = {i: x for i, x in enumerate(padded) if isinstance(x, Outcome)}
+        fitted = [(i, x) for i, x in enumerate(padded) if isinstance(x, Padded)]
+        self.ranks = jax.process_count() if settings.shared else 1
+        self.rank = jax.process_index() if settings.shared else 0
+        self.own = dict(fitted[self.rank :: self.ranks])
+        self.unsent: list[tuple[int, Outcome]] = []
+        mark = fingerprint(sampler, settings, {i: x.packed for i, x in fitted})
+        if self.ranks > 1 and len(set(cluster.exchange(mark))) > 1:
+            raise InputError(
+                "The machines differ in data, settings or versions. Give all the same."
+            )
+        self.slots: Sequence[Slot | None] = [None] * len(jobs)
+        if settings.checkpoint:
+            self.slots = settings.checkpoint.open(mark, len(jobs))
+        self.device = {"kind": "cpu", "cores": self.cores}
+
+    def report(self, ess: float | None = None) -> None:
+        if self.progress:
+            self.progress(Progress(len(self.outcomes), self.total, ess))
+
+    async def _fit(self, index: int, route: Route, host: Host) -> None:
+        try:
+            chains = Chains(self.sampler, self.own[index], self.settings, route)
+            outcome = await Subject(chains, self.settings, host, self.slots[index]).run(self.report)
+        except CheckpointError:
+            raise
+        except Exception as error:
+            outcome = _failure(error)
+        self.outcomes[index] = outcome
+        self.unsent.append((index, outcome))
+        self.report()
+
+    async def _share(self) -> None:
+        """Little and often, since a collective that waited for the slowest would time out."""
+        is_complete = False
+        while not is_complete:
+            await asyncio.sleep(EXCHANGE_SECONDS)
+            sent, self.unsent = self.unsent[:EXCHANGED_SUBJECTS], self.unsent[EXCHANGED_SUBJECTS:]
+            is_done = not self.unsent and self.own.keys() <= self.outcomes.keys()
+            messages = await asyncio.to_thread(cluster.exchange, (sent, is_done))
+            self.outcomes = dict(x for own, _ in messages for x in own) | self.outcomes
+            is_complete = all(is_done for _, is_done in messages)
+            self.report()
+
+    async def run(self, threads: Executor) -> None:
+        groups = Counter(x.group for x in self.own.values())
+        route = routing.choose(self.sampler, self.settings, groups, threads, self.cores)
+        host, others = Host(self.cores, len(self.own)), []
+        if self.ranks > 1:
+            self.device |= {"processes": self.ranks, "process": self.rank}
+        async with asyncio.TaskGroup() as tasks:
+            if route.wide:
+                self.device |= hardware.describe(route.wide.devices)
+                others.append(tasks.create_task(route.wide.serve()))
+            work = [self._fit(index, route, host) for index in self.own]
+            if work := work + ([self._share()] if self.ranks > 1 else []):
+                await asyncio.wait(list(map(tasks.create_task, work)))
+            for task in others:
+                task.cancel()
+
+
+def _complete(work: Coroutine, threads: int) -> None:
+    """On a loop in a thread of its own, since a notebook's thread has one already."""
+    stop = threading.Event()
+
+    async def main() -> None:
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(threads))
+        task = asyncio.create_task(work)
+        while not (task.done() or stop.is_set()):
+            await asyncio.wait([task], timeout=0.1)
+        task.cancel()
+        try:
+            await task
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            thread.submit(asyncio.run, main()).result()
+        finally:
+            stop.set()
 
 
 def run(
@@ -21,49 +147,36 @@ def run(
     settings: Settings,
     progress: Callable[[Progress], None] | None = None,
 ) -> Run:
-    """A core runs one chain at a time, which on a CPU is faster than vectorising over chains.
-
-    An `Outcome` in place of a job is that of a subject that cannot be fitted.
-    """
-    count = settings.cores or joblib.cpu_count()
-    stop = threading.Event()
-    finished: list[Outcome] = []
-
-    def report(ess: float | None = None) -> None:
-        if progress:
-            progress(Progress(len(finished), len(jobs), ess))
-
-    def attempt(job: Job | Outcome) -> Outcome:
-        try:
-            outcome = (
-                run_subject(sampler, job, settings, cores, stop, report)
-                if isinstance(job, Job)
-                else job
-            )
-        except CancelledError:
-            raise
-        except SubjectError as error:
-            outcome = Outcome("failed", f"{error}.")
-        except Exception as error:
-            logging.getLogger(__name__).debug("A subject failed", exc_info=True)
-            outcome = Outcome("failed", f"{type(error).__name__}: {error}")
-        finished.append(outcome)
-        report()
-        return outcome
-
-    report()
+    """An `Outcome` in place of a job is that of a subject that cannot be fitted."""
     start, compiled_before = time.perf_counter(), compiler.compile_seconds()
-    with (
-        threadpool_limits(1, user_api="blas"),
-        ThreadPoolExecutor(count) as cores,
-        # Enough subjects that cores have chains to run while another subject is being diagnosed.
-        ThreadPoolExecutor(count) as subjects,
-    ):
-        try:
-            outcomes = list(subjects.map(attempt, jobs))
-        finally:
-            stop.set()
+    cohort = _Cohort(sampler, jobs, settings, progress)
+    cohort.report()
+    with threadpool_limits(1, user_api="blas"), ThreadPoolExecutor(cohort.cores) as threads:
+        # One thread may be compiling for the cores, and one running a wide batch.
+        _complete(cohort.run(threads), min(cohort.cores, 4) + 2)
     compiling = compiler.compile_seconds() - compiled_before
     # Other subjects may have been sampling while one waited for the compiler.
-    busy = sum(outcome.seconds for outcome in outcomes) / count
-    return Run(outcomes, count, compiling, max(time.perf_counter() - start - compiling, busy))
+    elapsed = time.perf_counter() - start
+    busy = min(sum(cohort.outcomes[i].seconds for i in cohort.own) / cohort.cores, elapsed)
+    outcomes = [cohort.outcomes[index] for index in range(len(jobs))]
+    return Run(outcomes, cohort.device, compiling, max(elapsed - compiling, busy))
+
+
+def devices_for_each(settings: Settings) -> hardware.Devices:
+    """A GPU only if asked for, since its calls come one after another."""
+    return hardware.named("gpu" if settings.device == "gpu" else "cpu")[:1]
+
+
+def each(function: Callable[..., Any], settings: Settings, *items: Sequence) -> Iterator[Any]:
+    """`map`, a thread to a core, for work that is not sampling."""
+    devices = devices_for_each(settings)
+
+    def one(*arguments: Any) -> Any:
+        with compiler.using(devices):
+            return function(*arguments)
+
+    with (
+        threadpool_limits(1, user_api="blas"),
+        ThreadPoolExecutor(settings.cores or joblib.cpu_count()) as cores,
+    ):
+        yield from cores.map(one, *items)

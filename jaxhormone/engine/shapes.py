@@ -3,6 +3,8 @@
 A subject's sizes depend on that subject alone, and so its draws do too.
 """
 
+from collections.abc import Sequence
+
 import jax
 import numpy as np
 
@@ -27,6 +29,16 @@ def resize(array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 
 def pad_series(series: PyTree, smallest: int = 64) -> PyTree:
     return jax.tree.map(lambda x: resize(x, (round_up(len(x), smallest), *x.shape[1:])), series)
+
+
+def stack(trees: Sequence[PyTree]) -> PyTree:
+    columns = zip(*map(jax.tree.leaves, trees), strict=True)
+    return jax.tree.unflatten(jax.tree.structure(trees[0]), map(np.array, columns))
+
+
+def unstack(tree: PyTree) -> list[PyTree]:
+    leaves, structure = jax.tree.flatten(tree)
+    return [jax.tree.unflatten(structure, row) for row in zip(*leaves, strict=True)]
 
 
 def single_precision(tree: PyTree) -> PyTree:

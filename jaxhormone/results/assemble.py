@@ -3,7 +3,6 @@
 import platform
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
@@ -17,6 +16,7 @@ from jaxhormone.results.fit import FORMAT_VERSION, Fit
 from jaxhormone.results.summary import summarise
 
 PACKAGES = ("jaxhormone", "jax", "jaxlib", "numpy")
+SAMPLING_PACKAGES = ("blackjax", "numpyro", "arviz-stats")
 SUMMARY_COLUMNS = [
     "subject",
     "hormone",
@@ -113,7 +113,9 @@ def _pulses(subjects: Sequence[Subject]) -> pd.DataFrame:
     return table[["subject", "hormone", *table.columns.drop(["subject", "hormone"])]]
 
 
-def provenance(model: str, seed: int, cores: int, packages: Sequence[str]) -> dict[str, Any]:
+def provenance(
+    model: str, seed: int, cores: int, packages: Sequence[str], **device: Any
+) -> dict[str, Any]:
     """How every run.json begins."""
     versions = {name: version(name) for name in (*PACKAGES, *packages)}
     return {
@@ -121,7 +123,7 @@ def provenance(model: str, seed: int, cores: int, packages: Sequence[str]) -> di
         "model": model,
         "seed": seed,
         "versions": {"python": platform.python_version()} | versions,
-        "device": {"kind": "cpu", "machine": platform.machine(), "cores": cores},
+        "device": {"kind": "cpu", "machine": platform.machine(), "cores": cores} | device,
     }
 
 
@@ -137,15 +139,16 @@ def assemble(
     if not any(subject.outcome.result for subject in subjects):
         first = subjects[0]
         raise InputError(f"No subject can be fitted. Subject {first.name}: {first.outcome.message}")
-    packages = "blackjax", "numpyro", "arviz-stats"
-    record = provenance(model, settings.seed, runs[0].cores, packages) | {
-        "settings": {**asdict(settings), **options},
+    device = max((run.device for run in runs), key=lambda device: device["kind"] == "gpu")
+    record = provenance(model, settings.seed, packages=SAMPLING_PACKAGES, **device) | {
+        "settings": {**settings.record, **options},
         "subjects": {
             subject.name: {
                 "status": subject.outcome.status,
                 "message": subject.outcome.message,
                 **subject.facts,
                 "sweeps": subject.outcome.sweeps,
+                "wide_sweeps": subject.outcome.wide_sweeps,
                 "capacity": subject.outcome.capacity,
                 "seconds": subject.outcome.seconds,
             }

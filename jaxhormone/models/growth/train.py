@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from jaxhormone.data.patients import Patients, key
-from jaxhormone.engine import compiler
+from jaxhormone.engine import compiler, hardware, runner
 from jaxhormone.engine.protocol import Progress
 from jaxhormone.errors import InputError
 from jaxhormone.models.growth import inputs, tables
@@ -101,7 +101,8 @@ def train(
     }
     total, compiled = time.perf_counter() - start, compiler.compile_seconds() - compiled
     poor_below = inputs.TARGETS.get(target) if poor_below is None else poor_below
-    run = provenance("growth", plan.seed, cores, ("flax", "optax", "scikit-learn")) | {
+    device = hardware.describe(runner.devices_for_each(plan.settings))
+    run = provenance("growth", plan.seed, cores, ("flax", "optax", "scikit-learn"), **device) | {
         "settings": vars(plan) | {"exclude": list(exclude), "poor_below": poor_below},
         "inputs": [patients.source],
         "target": target,

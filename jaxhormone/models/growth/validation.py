@@ -1,14 +1,12 @@
 """Nested cross-validation around all of `learning`, and the paper's own split."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import joblib
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from jaxhormone.engine import runner
 from jaxhormone.engine.protocol import Progress, Settings
 from jaxhormone.errors import InputError
 from jaxhormone.models.growth.conformal import Errors
@@ -24,9 +22,14 @@ class Plan:
     folds: int = 10
     seed: int = 0
     cores: int | None = None
+    device: str = "auto"
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(self.seed, cores=self.cores, device=self.device)
 
     def __post_init__(self) -> None:
-        Settings(self.seed, cores=self.cores)
+        runner.devices_for_each(self.settings)
         if self.method not in ("default", "paper"):
             raise InputError(f"--method is {self.method!r}. Give default or paper.")
         if self.folds not in range(2, 21):
@@ -79,14 +82,10 @@ def validate(
         return learn(random, values[task[0]], target[task[0]], *task[1:])
 
     lessons: list[Lesson] = []
-    with (
-        threadpool_limits(1, user_api="blas"),
-        ThreadPoolExecutor(plan.cores or joblib.cpu_count()) as cores,
-    ):
-        for lesson in cores.map(run, tasks, random.spawn(len(tasks))):
-            lessons.append(lesson)
-            if progress:
-                progress(Progress(len(lessons), len(tasks), noun="searches"))
+    for lesson in runner.each(run, plan.settings, tasks, random.spawn(len(tasks))):
+        lessons.append(lesson)
+        if progress:
+            progress(Progress(len(lessons), len(tasks), noun="searches"))
     held_out = {name: np.empty(count) for name in MODELS}
     for rows, lesson in zip(held, lessons, strict=False):
         for name in MODELS:

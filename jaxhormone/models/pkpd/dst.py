@@ -141,7 +141,7 @@ def dst(source: Fit | None, own: Sequence[Protocol], choices: Choices, seed: int
         "ka_assumed": "ka" not in population.links,
     }
     compiled = compiler.compile_seconds() - compiled
-    run = Run([], 1, compiled, time.perf_counter() - start - compiled)
+    run = Run([], {"kind": "cpu", "cores": 1}, compiled, time.perf_counter() - start - compiled)
     fit = assemble("dst", subjects, settings, options, [run], start)
     fit.run["inputs"] = source.run.get("inputs", []) if source else []
     for name, parts in tables.items():

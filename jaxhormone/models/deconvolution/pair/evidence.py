@@ -17,7 +17,7 @@ from jaxtyping import Array, Bool, Float, Scalar
 from jaxhormone.core.convolution import decay_rate, gaussian_response
 from jaxhormone.data.series import Series
 from jaxhormone.engine import compiler, shapes
-from jaxhormone.engine.subject import SubjectError
+from jaxhormone.engine.protocol import SubjectError
 from jaxhormone.models.deconvolution.pair.priors import LAG_RANGE, STARTS
 from jaxhormone.models.deconvolution.presets import Preset
 
