@@ -88,7 +88,7 @@ def _peer(genes: Genes, x: np.ndarray, y: np.ndarray) -> MLPRegressor:
     ).fit(x, y)
 
 
-def speed(cohorts: int, seed: int) -> None:
+def speed(cohorts: int, seed: int) -> pd.Series:
     """scikit-learn trains the 500 networks that our search did. Validation picks each best."""
     cores, rows = joblib.cpu_count(), []
     train, validation = np.arange(163), np.arange(163, 217)
@@ -122,6 +122,7 @@ def speed(cohorts: int, seed: int) -> None:
         rows[1:], columns=["seconds", "theirs", "ratio", "test RMSE", "their RMSE"]
     )
     print(table.round(3), table.mean().round(3), sep="\n")
+    return table.mean()
 
 
 def main() -> None:

@@ -12,6 +12,7 @@ import re
 import shutil
 import tempfile
 import time
+from collections.abc import Iterable
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -110,17 +111,18 @@ def stan_seconds(chain: Path) -> float:
     return float(re.findall(r"([\d.]+) seconds \(Total\)", chain.read_text())[0])
 
 
-def stan(seed: int) -> None:
-    """ESS/s is per core, with warm-up, on the slowest population parameter."""
+def stan(seed: int, runs: Iterable[str] = STAN_RUNS) -> list[float]:
+    """Stan's ESS/s in each run: per core, with warm-up, on the slowest population parameter."""
     import cmdstanpy
 
+    rates = []
     series = jaxhormone.simulate("pkpd", seed=seed).series
     (study,), fit = nonmem.read(series, events.Options())[0], jaxhormone.fit_pkpd(series)
     ours = fit.summary.query("subject == 'population'").set_index("quantity")
     with tempfile.TemporaryDirectory() as folder:
         source = shutil.copy(Path(__file__).with_name("held.stan"), folder)
         model = cmdstanpy.CmdStanModel(stan_file=source, stanc_options={"O1": True})
-        for run, options in STAN_RUNS.items():
+        for run in runs:
             data, stage = stan_data(study, fit, run), fit.run["studies"]["1"]["stages"][run[:2]]
             start = {"shift": [0] * data["size"], "tau": data["spreads"]}
             start["errors"] = [0.2, 1][: data["stage"]]
@@ -134,7 +136,7 @@ def stan(seed: int) -> None:
                 inits=start,
                 show_progress=False,
                 output_dir=Path(folder, run),
-                **options,
+                **STAN_RUNS[run],
             )
             draws = stan_quantities(result.stan_variables(), data, list(stage["centres"]))
             theirs = pd.DataFrame(
@@ -156,6 +158,8 @@ def stan(seed: int) -> None:
                 f"and {result.divergences.sum()} divergences",
                 flush=True,
             )
+            rates.append(speeds[1])
+    return rates
 
 
 def dst() -> None:

@@ -1,36 +1,17 @@
-"""The runner on a toy chain: an AR(1) process that needs `demand` slots after sweep 200."""
+"""The runner on a toy chain."""
 
+import asyncio
 import subprocess
 import sys
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 
 from jaxhormone import InputError
 from jaxhormone.engine import runner, shapes
 from jaxhormone.engine.diagnostics import diagnose
-from jaxhormone.engine.protocol import Job, Sampler, Settings
-
-
-def init(key, data, capacity):
-    return {"x": jax.random.normal(key), "slots": jnp.zeros(capacity)}
-
-
-def step(key, data, chain, iteration, tuned):
-    correlation, demand = data[:2]
-    x = correlation * chain["x"] + jnp.sqrt(1 - correlation**2) * jax.random.normal(key)
-    demand, capacity = jnp.where(iteration > 200, demand, 0), len(chain["slots"])
-    return {"x": x, "slots": (jnp.arange(capacity) < demand) * 1.0}, demand > capacity
-
-
-TOY = Sampler(init, step, lambda chain: chain)
-
-
-def job(correlation=0.0, demand=0, finish=lambda data, draws: draws):
-    series = np.array([correlation, demand])
-    return Job(series, 32, lambda padded: padded, lambda draws: {"x": draws["x"]}, finish)
+from jaxhormone.engine.protocol import Settings
+from tests.engine.toy import TOY, job
 
 
 def test_each_subject_runs_as_long_as_it_needs_up_to_the_cap():
@@ -63,6 +44,13 @@ def test_a_failure_stays_with_its_subject():
     assert "ZeroDivisionError" in outcomes[0].message
 
 
+def test_it_runs_inside_a_notebooks_event_loop():
+    async def cell():
+        return runner.run(TOY, [job()], Settings())
+
+    assert asyncio.run(cell()).outcomes[0].status == "converged"
+
+
 def test_sizes_fall_on_a_short_ladder():
     assert sorted({shapes.round_up(n, 64) for n in range(800)}) == [
         64,
@@ -76,7 +64,9 @@ def test_sizes_fall_on_a_short_ladder():
     ]
 
 
-@pytest.mark.parametrize("setting", [{"chains": 0}, {"draws": 1}, {"seed": -1}, {"cores": 0}])
+@pytest.mark.parametrize(
+    "setting", [{"chains": 0}, {"draws": 1}, {"seed": -1}, {"cores": 0}, {"device": "tpu"}]
+)
 def test_impossible_settings_are_refused(setting):
     with pytest.raises(InputError, match=f"--{next(iter(setting))}"):
         Settings(**setting)

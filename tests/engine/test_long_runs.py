@@ -1,0 +1,121 @@
+"""Checkpoints, and several processes and devices, on the toy chain."""
+
+import errno
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+
+from jaxhormone import InputError
+from jaxhormone.engine import host, runner
+from jaxhormone.engine.chains import Chains
+from jaxhormone.engine.checkpoint import Checkpoint
+from jaxhormone.engine.protocol import Settings
+from tests.engine import toy
+from tests.engine.toy import TOY, cohort, draws_of, job
+
+
+@pytest.fixture(scope="module")
+def unbroken():
+    return runner.run(TOY, cohort(), Settings())
+
+
+def script(out, environment=(), **options):
+    command = [sys.executable, toy.__file__, out, json.dumps(options)]
+    return subprocess.Popen(command, env=os.environ | {"JAX_PLATFORMS": "cpu"} | dict(environment))
+
+
+def resume(out, jobs=None, **settings):
+    checkpoint = Checkpoint(out, resume=True)
+    return runner.run(TOY, jobs or cohort(), Settings(checkpoint=checkpoint, **settings))
+
+
+def test_a_killed_run_resumes_to_the_same_draws(tmp_path, unbroken, monkeypatch):
+    assert script(tmp_path / "fit", kill=True).wait(120) == -signal.SIGKILL
+    starts, sample = [], Chains.sample
+
+    def watched(self, *arguments):
+        starts.append((self.padded.job.series[0], self.tally.sweeps))
+        return sample(self, *arguments)
+
+    monkeypatch.setattr(Chains, "sample", watched)
+    resumed = resume(tmp_path / "fit")
+    np.testing.assert_array_equal(draws_of(resumed), draws_of(unbroken))
+    assert [x.sweeps for x in resumed.outcomes] == [x.sweeps for x in unbroken.outcomes]
+    first = dict(reversed(starts))
+    assert 0.1 not in first, "a finished subject was sampled again"
+    assert first[0.97] > 1000, "the broken subject began again"
+
+
+def test_ctrl_c_stops_the_run_and_keeps_what_finished(tmp_path, unbroken):
+    def interrupt(state):
+        if state[:3] == (2, 6, None):
+            os.kill(os.getpid(), signal.SIGINT)
+
+    settings = Settings(cores=1, max_sweeps=10**8, checkpoint=Checkpoint(tmp_path / "fit"))
+    with pytest.raises(KeyboardInterrupt):
+        runner.run(TOY, [*cohort(), job(1)], settings, interrupt)
+    assert len(list(tmp_path.glob("fit.checkpoint/*/*.npz"))) >= 2
+
+
+def test_a_full_disk_ends_the_run_with_its_remedy(tmp_path, unbroken, monkeypatch):
+    save = np.savez
+
+    def filling(file, **arrays):
+        if len(list(tmp_path.rglob("*.npz"))) >= 2:
+            file.write(b"PK")
+            raise OSError(errno.ENOSPC, "No space left on device")
+        save(file, **arrays)
+
+    with monkeypatch.context() as patch, pytest.raises(InputError, match=r"No space.*--resume"):
+        patch.setattr(np, "savez", filling)
+        resume(tmp_path / "fit")
+    next(tmp_path.rglob("*.npz")).write_bytes(b"")
+    np.testing.assert_array_equal(draws_of(resume(tmp_path / "fit")), draws_of(unbroken))
+
+
+@pytest.mark.parametrize("change", [{"seed": 1}, {"chains": 2}, {"jobs": [job(0.2)]}])
+def test_other_data_or_settings_are_not_resumed(tmp_path, change):
+    resume(tmp_path / "fit", [job(0.1)])
+    kept = sorted(tmp_path.rglob("*"))
+    with pytest.raises(InputError, match="other data, settings"):
+        resume(tmp_path / "fit", **({"jobs": [job(0.1)]} | change))
+    assert sorted(tmp_path.rglob("*")) == kept
+
+
+def test_two_processes_give_what_one_does(tmp_path, unbroken):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    bound = {"JAX_COORDINATOR_BIND_ADDRESS": address}
+    processes = [script(tmp_path / "fit", bound, address=f"{address},2,{i}") for i in range(2)]
+    try:
+        assert [process.wait(120) for process in processes] == [0, 0]
+    finally:
+        for process in processes:
+            process.kill()
+    for index in range(2):
+        np.testing.assert_array_equal(np.load(tmp_path / f"fit{index}.npy"), draws_of(unbroken))
+
+
+def test_two_devices_give_what_one_does(tmp_path, unbroken):
+    assert script(tmp_path / "fit", {"JAX_NUM_CPU_DEVICES": "2"}, layout="wide").wait(120) == 0
+    np.testing.assert_allclose(np.load(tmp_path / "fit.npy"), draws_of(unbroken), atol=1e-4)
+
+
+def test_processes_do_the_hosts_work_and_leave_what_cannot_be_sent(monkeypatch):
+    monkeypatch.setattr(host, "FEWEST_CORES", 1)
+    monkeypatch.setattr(host, "SUBJECTS_PER_PROCESS", 2)
+    with (unsendable := threading.Lock()):
+        jobs = [
+            job(finish=lambda *_: os.getpid()),
+            job(finish=lambda *_: unsendable and os.getpid()),
+        ]
+        sent, left = runner.run(TOY, jobs, Settings()).outcomes
+    assert sent.result not in (None, os.getpid())
+    assert left.result == os.getpid()
