@@ -2,13 +2,16 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
+from typing import Unpack
 
 import pandas as pd
 
 from jaxhormone.api import output
 from jaxhormone.api.output import PathLike
+from jaxhormone.api.reading import PatientOptions
 from jaxhormone.data import patients
-from jaxhormone.data.read import Source
+from jaxhormone.data.sources import Source
 from jaxhormone.engine.protocol import Progress
 from jaxhormone.models.growth import inputs, predict, train
 from jaxhormone.models.growth import references as lms
@@ -27,11 +30,11 @@ def train_growth(
     poor_below: float | None = None,
     method: str = Plan.method,
     folds: int = Plan.folds,
-    decimal: str | None = None,
     seed: int = Plan.seed,
     cores: int | None = None,
     overwrite: bool = False,
     progress: Callable[[Progress], None] | None = None,
+    **reading: Unpack[PatientOptions],
 ) -> GrowthModel:
     """Train and validate a model of `target`, and write it to `out`.
 
@@ -47,8 +50,10 @@ def train_growth(
     given = {name: lms.read(name, source) for name, source in (references or {}).items()}
     exclude = [patients.key(x) for x in ([exclude] if isinstance(exclude, str) else exclude)]
     expected = [target, *(["age"] if target in inputs.TARGETS else [])]
-    table = patients.read(data, expected, decimal, wanted=lambda name: name not in exclude)
+    options = patients.Options(**reading)
+    table = patients.read(data, expected, options, wanted=lambda name: name not in exclude)
     model = train.train(table, target, given, exclude, poor_below, plan, progress)
+    model.run["settings"] |= asdict(options) | {"target": target, "references": list(given)}
     return output.deliver(model, out, overwrite, start)
 
 
@@ -59,14 +64,15 @@ def predict_growth(
     *,
     level: float = 0.95,
     poor_below: float | None = None,
-    decimal: str | None = None,
     overwrite: bool = False,
+    **reading: Unpack[PatientOptions],
 ) -> pd.DataFrame:
     """A row for each patient of `data`, which is also written to `out`."""
     model = model if isinstance(model, GrowthModel) else folder.load_growth(model)
     raw = inputs.RAW if model.run["target"] in inputs.TARGETS else ()
     known = [*model.parameters["names"], *raw, model.run["target"]]
-    table = patients.read(data, known, decimal, model.parameters["codes"], known.__contains__)
+    options = patients.Options(**reading)
+    table = patients.read(data, known, options, model.parameters["codes"], known.__contains__)
     predictions = predict.predict(model, table, level, poor_below)
     if out is not None:
         output.write_tables({"": predictions}, out, overwrite)

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 from jaxhormone.api import output, running
 from jaxhormone.api.output import PathLike
-from jaxhormone.api.running import Running
+from jaxhormone.api.reading import StudyOptions
 from jaxhormone.data import events, nonmem
 from jaxhormone.engine.protocol import Progress, Settings
 from jaxhormone.models.pkpd import dst as test
@@ -24,17 +24,12 @@ def fit_pkpd(
     out: PathLike | None = None,
     *,
     joint: bool = False,
-    pk_only: bool = False,
     centres: Mapping[str, Any] | None = None,
     priors: str = "default",
     mechanism: Mechanism | None = None,
-    route: str | None = None,
-    clock: str | float | None = None,
-    time_unit: str | None = None,
-    decimal: str | None = None,
     overwrite: bool = False,
     progress: Callable[[Progress], None] | None = None,
-    **shared: Unpack[Running],
+    **shared: Unpack[StudyOptions],
 ) -> Fit:
     """Fit each study's drug and response, and write the fit to `out`.
 
@@ -43,9 +38,9 @@ def fit_pkpd(
     turnover model. The rest are the options of `jaxhormone pkpd fit`.
     """
     start = time.perf_counter()
-    settings, unknown = running.split({"max_sweeps": 20_000, **shared}, out, overwrite)
+    settings, reading = running.split({"max_sweeps": 20_000, **shared}, out, overwrite)
     choices = Choices(joint, priors, centres, mechanism)
-    options = events.Options(time_unit, decimal, route, clock, pk_only, **unknown)
+    options = events.Options(**reading)
     studies, inputs = nonmem.read(data, options)
     fit = model.fit(studies, settings, choices, progress)
     fit.run["settings"] |= asdict(options)

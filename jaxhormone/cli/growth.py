@@ -1,14 +1,13 @@
 """The commands under `jaxhormone growth`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import jaxhormone
-from jaxhormone.cli import options
+from jaxhormone.cli import options, reading
 from jaxhormone.cli.options import Folder, Overwrite
-from jaxhormone.cli.reading import Decimal
 from jaxhormone.cli.running import Cores, Seed
 from jaxhormone.errors import InputError
 
@@ -18,6 +17,7 @@ PoorBelow = Annotated[float | None, typer.Option(help="A response below this is 
 
 
 @app.command()
+@options.sharing(reading.table)
 def train(
     data: Table,
     target: Annotated[
@@ -32,13 +32,14 @@ def train(
     poor_below: PoorBelow = None,
     method: Annotated[str, typer.Option(help="default, or paper for its one network.")] = "default",
     folds: Annotated[int, typer.Option(help="Of the outer cross-validation.")] = 10,
-    decimal: Decimal = None,
+    id_column: reading.IdColumn = None,
     seed: Seed = 0,
     cores: Cores = None,
     overwrite: Overwrite = False,
+    **shared: Any,
 ) -> None:
     """Train a model, validate it, and find the inputs that matter."""
-    arguments: dict = dict(locals()) | {"exclude": exclude or ()}
+    arguments: dict = options.given(locals()) | {"exclude": exclude or ()}
     with options.one_message():
         pairs = [text.split("=", 1) for text in arguments.pop("reference") or ()]
         if any(len(pair) != 2 for pair in pairs):
@@ -47,17 +48,19 @@ def train(
 
 
 @app.command()
+@options.sharing(reading.table)
 def predict(
     model: Annotated[Path, typer.Argument(help="The folder that `train` wrote.")],
     data: Table,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The CSV file to write.")],
     level: Annotated[float, typer.Option(help="Of the prediction intervals.")] = 0.95,
     poor_below: PoorBelow = None,
-    decimal: Decimal = None,
+    id_column: reading.IdColumn = None,
     overwrite: Overwrite = False,
+    **shared: Any,
 ) -> None:
     """Predict for new patients, with intervals."""
-    arguments = dict(locals())
+    arguments = options.given(locals())
     jaxhormone.configure_jax()
     with options.one_message():
         table = jaxhormone.predict_growth(**arguments)

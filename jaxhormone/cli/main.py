@@ -7,11 +7,12 @@ from typing import Annotated, Any
 import typer
 
 import jaxhormone
-from jaxhormone.cli import deconvolution, generator, growth, pkpd, running
+from jaxhormone.cli import checking, deconvolution, generator, growth, pkpd, running
 from jaxhormone.cli.options import Overwrite, fit, one_message, sharing
 from jaxhormone.cli.running import Seed
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.add_typer(checking.app)
 app.add_typer(deconvolution.app)
 app.add_typer(generator.app)
 app.add_typer(pkpd.app, name="pkpd")

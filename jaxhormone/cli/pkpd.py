@@ -6,9 +6,8 @@ from typing import Annotated, Any
 import typer
 
 import jaxhormone
-from jaxhormone.cli import options, running
+from jaxhormone.cli import options, reading, running
 from jaxhormone.cli.options import Folder, Overwrite
-from jaxhormone.cli.reading import Decimal
 from jaxhormone.cli.running import MaxSweeps, Seed
 from jaxhormone.errors import InputError
 
@@ -17,7 +16,7 @@ Clock = Annotated[str | None, typer.Option(metavar="HH:MM", help="The time of da
 
 
 @app.command()
-@options.sharing(running.options)
+@options.sharing(reading.samples, running.options)
 def fit(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="NONMEM-style tables.")],
     out: Folder,
@@ -32,8 +31,7 @@ def fit(
     priors: Annotated[str, typer.Option(help="default, or paper.")] = "default",
     route: Annotated[str | None, typer.Option(help="iv or depot. By default CMT says.")] = None,
     clock: Clock = None,
-    time_unit: Annotated[str | None, typer.Option(help="s, min, h (the default) or d.")] = None,
-    decimal: Decimal = None,
+    dose: reading.Dose = None,
     max_sweeps: MaxSweeps = 20_000,
     overwrite: Overwrite = False,
     **shared: Any,

@@ -2,19 +2,20 @@
 
 import re
 from dataclasses import dataclass
-from typing import NoReturn
 
 import numpy as np
 import pandas as pd
 
 from jaxhormone.data import cells, header, times
-from jaxhormone.data.grid import Grid
+from jaxhormone.data.grid import Grid, refuse
+from jaxhormone.data.options import TableOptions
 from jaxhormone.errors import InputError
 
 NUMBERS = ("time", "amt", "rate", "dur", "evid", "mdv", "dv", "cens", "addl", "ii", "ss", "lloq")
 LABELS = ("id", "occ", "study", "cmt", "dvid", "route", "clock", "limit", "c")
 SYNONYMS = {
     "id": ("subject",),
+    "dv": ("conc", "concentration"),
     "cens": ("blq", "bql", "bloq"),
     "lloq": ("loq",),
     "dvid": ("ytype",),
@@ -30,90 +31,92 @@ _RESPONSE = re.compile(r"cort.*|resp.*|pd|effect|r")
 
 
 @dataclass(frozen=True)
-class Options:
-    """How to read a table, where it does not say."""
+class Options(TableOptions):
+    """For a NONMEM-style table. A `dose` is everyone's at time 0, where the table lists none."""
 
-    time_unit: str | None = None
-    decimal: str | None = None
     route: str | None = None
     clock: str | float | None = None
     pk_only: bool = False
+    dose: float | None = None
 
     def __post_init__(self) -> None:
-        if self.time_unit is not None and self.time_unit.lower() not in times.UNITS:
-            raise InputError(f"--time-unit is {self.time_unit!r}. Give s, min, h or d.")
-        if self.decimal not in (None, ".", ","):
-            raise InputError(f"--decimal is {self.decimal!r}. Give . or ,")
+        super().__post_init__()
+        if self.dose is not None and not 0 < self.dose < np.inf:
+            raise InputError(f"--dose is {self.dose}. Give a positive number.")
         if self.route not in (None, "iv", "depot"):
             raise InputError(f"--route is {self.route!r}. Give iv or depot.")
         if self.clock is not None:
             times.hour_of_day(self.clock, "--clock")
 
 
-def refuse(place: str, rows: pd.Series, reason: str) -> None:
-    """At the first of the marked rows, if there is one."""
-    if rows.any():
-        _fail(place, rows.idxmax(), reason)
+def _keys(columns: list[header.Column]) -> list[str]:
+    keys = [column.key for column in columns]
+    for name, others in SYNONYMS.items():
+        if found := next((x for x in (name, *others) if x in keys), None):
+            keys[keys.index(found)] = name
+    return keys
 
 
-def _fail(place: str, line: object, reason: str) -> NoReturn:
-    raise InputError(f"{place}, line {line}: {reason}")
-
-
-def _texts(grid: Grid) -> tuple[pd.DataFrame, dict[str, str]]:
-    """The known columns, and their units."""
+def _header(grid: Grid) -> int:
     for index, row in enumerate(grid.rows):
-        columns = [header.column(i, cell.lstrip("#@")) for i, cell in enumerate(row.cells)]
-        keys = [x.key for x in columns]
-        for name, others in SYNONYMS.items():
-            if found := next((x for x in (name, *others) if x in keys), None):
-                keys[keys.index(found)] = name
-        if {"id", "time"} <= set(keys):
-            later = grid.rows[index + 1 :]
-            rows = [x for x in later if x.cells != row.cells and not x.cells[0].startswith("#")]
-            break
-    else:
+        if {"id", "time"} <= {*_keys([header.column(0, cell) for cell in row.cells])}:
+            return index
+    raise InputError(f"{grid.name} has no header with ID and TIME. Add one, with AMT and DV.")
+
+
+def _texts(grid: Grid, options: Options) -> tuple[pd.DataFrame, dict[str, str]]:
+    """The known columns, and their units."""
+    grid = header.without_footer(header.with_comment(grid))
+    first, *later = grid.rows[_header(grid) :]
+    rows = [row for row in later if not row.cells[0].startswith("#")]
+    columns, body = header.under(grid, first.cells, rows)
+    keys, where = _keys(columns), f"{grid.name}, line {first.line}"
+    if "dv" not in keys:
+        raise InputError(f"{grid.name} has no column DV. Add it, or rename one.")
+    if "amt" not in keys and options.dose is None:
         raise InputError(
-            f"{grid.name} has no header with ID and TIME. Add one, with AMT and DV, and without "
-            "a comment mark before it."
+            f"{grid.name} has no column AMT. Add it or, for one dose at time 0, give --dose."
         )
-    for name in ("amt", "dv"):
-        if name not in keys:
-            raise InputError(f"{grid.name} has no column {name.upper()}. Add it, or rename one.")
+    if "amt" in keys and options.dose is not None:
+        raise InputError(f"{grid.name} lists its doses under AMT. Omit --dose.")
     for key in keys:
         if key in UNSUPPORTED:
-            _fail(grid.name, row.line, f"{key.upper()} is not supported. Give TIME in hours.")
+            raise InputError(f"{where}: {key.upper()} is not supported. Give TIME in hours.")
         if key in (*NUMBERS, *LABELS) and keys.count(key) > 1:
-            _fail(grid.name, row.line, f"there are two columns {key.upper()}. Delete one.")
-    for line, own in rows:
-        if any(own[len(keys) :]) or (grid.separator == " " and len(own) < len(keys)):
-            _fail(grid.name, line, "its cells do not match the header. Write . for a missing one.")
-    body = [(x.cells + [""] * len(keys))[: len(keys)] for x in rows]
-    table = pd.DataFrame(body, [x.line for x in rows], keys, dtype=object)
-    table = table.loc[:, table.columns.isin((*NUMBERS, *LABELS))]
+            raise InputError(f"{where}: there are two columns {key.upper()}. Delete one.")
+    known = {key: x for key, x in zip(keys, columns, strict=True) if key in (*NUMBERS, *LABELS)}
+    table = pd.DataFrame({key: body[x.position] for key, x in known.items()})
     table = table.reindex(columns=[*NUMBERS, *LABELS], fill_value="").astype(object)
-    units: dict = {key: x.unit for key, x in zip(keys, columns, strict=True)}
-    if len(table) and table["time"].iloc[0].strip("()[]").lower() in times.UNITS:
-        units, table = table.iloc[0].str.strip("()[].").to_dict(), table.iloc[1:]
     # NONMEM's custom for a row that is commented out.
-    return table[~table["c"].str.upper().str.startswith("C")], units
+    kept = table[~table["c"].str.upper().str.startswith("C")]
+    return kept, {key: x.unit for key, x in known.items()}
 
 
-def _numbers(texts: pd.DataFrame, decimal: str, place: str) -> pd.DataFrame:
+def _with_doses(table: pd.DataFrame, dose: float) -> pd.DataFrame:
+    """A row for each individual's and occasion's, numbered to stand just above its first."""
+    first = table.drop_duplicates(["study", "id", "occ"])
+    doses = first.assign(time=0.0, amt=dose, evid=1.0, mdv=1.0, dv=np.nan, cens=0.0, is_dose=True)
+    return pd.concat([table, doses.set_axis(doses.index - 0.5)]).sort_index()
+
+
+def _numbers(texts: pd.DataFrame, notation: cells.Notation, place: str) -> pd.DataFrame:
+    def column(name: str) -> tuple[np.ndarray, np.ndarray]:
+        own = notation if name == "dv" else cells.Notation(notation.decimal)
+        values, censored, wrong = own.column(texts[name])
+
+        def reason(line: int) -> str:
+            cell = texts[name][line]
+            if name == "dv" and cells.UNCLEAR.fullmatch(cell):
+                return cells.unreadable(cell)
+            return f"{name.upper()} is {cell[:40]!r}. Give a number, or . for none."
+
+        refuse(place, pd.Series(wrong | (censored & (name != "dv")), texts.index), reason)
+        return values, censored
+
     table = texts[list(LABELS)].map(lambda x: "" if cells.is_missing(x) else x)
     table["id"] = texts["id"].replace(".", "")
-    for name in NUMBERS:
-        parsed = {}
-        for line, text in texts[name].drop_duplicates().items():
-            value = cells.parse(text, decimal)
-            if value is None or np.isinf(value.number) or (value.censored and name != "dv"):
-                _fail(
-                    place, line, f"{name.upper()} is {text[:40]!r}. Give a number, or . for none."
-                )
-            parsed[text] = value
-        table[name] = np.array([parsed[text].number for text in texts[name]], float)
-        if name == "dv":
-            below = np.array([parsed[text].censored for text in texts[name]], bool)
+    parsed = {name: column(name) for name in NUMBERS}
+    table, below = table.assign(**{name: x[0] for name, x in parsed.items()}), parsed["dv"][1]
     optional = ["amt", "rate", "dur", "mdv", "cens", "addl", "ii", "ss"]
     table[optional] = table[optional].fillna(0)
     table["cens"] = table["cens"].mask(below, 1)
@@ -218,13 +221,15 @@ def _depots(table: pd.DataFrame, route: str | None, place: str) -> pd.Series:
     return is_depot
 
 
-def _to_hours(table: pd.DataFrame, units: dict[str, str], option: str | None, place: str) -> None:
+def _to_hours(table: pd.DataFrame, units: dict[str, str], options: Options, place: str) -> None:
     """DUR, II and RATE follow TIME, unless their headers say otherwise. RATE becomes DUR."""
-    stated = {times.UNITS.get(x.lower()) for x in (units["time"], option) if x} or {60.0}
-    if len(stated) > 1 or not (minutes := stated.pop()):
+    minutes = times.unit(units["time"], options.time_unit, place)
+    # Hours are the custom of NONMEM's layout alone.
+    if minutes is None and (units["time"] or options.dose):
         raise InputError(
-            f"{place} has TIME in {units['time']!r}. Make it and --time-unit s, min, h or d."
+            f"{place}: the unit of TIME is not known. Give --time-unit s, min, h or d."
         )
+    minutes = minutes or 60.0
     for name in ("time", "dur", "ii", "rate"):
         hours = times.UNITS.get(units.get(name, "").lower().split("/")[-1], minutes) / 60
         table[name] *= 1 / hours if name == "rate" else hours
@@ -241,13 +246,11 @@ def _to_hours(table: pd.DataFrame, units: dict[str, str], option: str | None, pl
 
 def read(grid: Grid, options: Options) -> pd.DataFrame:
     """By line, in hours, with `is_dose`, `is_sample`, `is_response` and `is_depot`."""
-    place, (texts, units) = grid.name, _texts(grid)
-    decimal = options.decimal or cells.decimal_mark(
-        pd.unique(texts[list(NUMBERS)].to_numpy().ravel()), grid.separator, place
-    )
-    table = _numbers(texts, decimal, place)
+    place, (texts, units) = grid.name, _texts(grid, options)
+    table = _numbers(texts, options.notation(texts[list(NUMBERS)], grid), place)
     _check(table, place)
-    _to_hours(table, units, options.time_unit, place)
+    table = _with_doses(table, options.dose) if options.dose else table
+    _to_hours(table, units, options, place)
     is_measured = (table["mdv"] == 0) & table["dv"].notna()
     # A row below the limit is often marked as missing too, but is a measurement.
     table["is_sample"] = (table["evid"] == 0) & (is_measured | (table["cens"] == 1))

@@ -1,18 +1,33 @@
-"""Find the header and the body in a grid."""
+"""A grid's header, as columns, and the body under it."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 from itertools import zip_longest
 from typing import NamedTuple
 
 import pandas as pd
 
 from jaxhormone.data import cells, times
-from jaxhormone.data.grid import Grid, Row
+from jaxhormone.data.grid import Grid, Row, check_size, refuse
 from jaxhormone.errors import InputError
 
 TIME = re.compile(
-    r"((sampl(e|ing)|elapsed|clock|date) ?)?(times?( ?(point|stamp)s?)?|t|elapsed|clock)"
+    r"((sampl(e|ing)|elapsed|clock|date|collection|draw) ?/?)?"
+    r"(times?( ?(point|stamp)s?| of day)?|t|elapsed|clock)"
 )
+SUBJECT = re.compile(
+    r"id|(subject|subj|patient|participant|animal|person|volunteer|individual|series)"
+    r"( ?(id|no|nr|number|code|name|#))?"
+)
+_BRACKETED = re.compile(r"(.*?)\s*[(\[](.*)[)\]]")
+_AMOUNT = r"[a-zµμ]?(?:iu|ie|u|g|mol)"
+_CONCENTRATION = re.compile(rf"(.+?)[\s,_]+(?:in )?({_AMOUNT})[/_]([a-zµμ]?l)", re.IGNORECASE)
+_UNIT = re.compile(
+    rf"[(\[].*[)\]]|{_AMOUNT}/.+|cm|kg|years?|h|hh?:mm(:ss)?|{'|'.join(times.LONG_UNITS)}",
+    re.IGNORECASE,
+)
+_TOTAL = re.compile(r"((grand )?totals?|sum|mean|average|median|sd|sem):?", re.IGNORECASE)
 
 
 class Column(NamedTuple):
@@ -29,9 +44,12 @@ def normalise(label: str) -> str:
 
 
 def column(position: int, label: str) -> Column:
-    match = re.fullmatch(r"(.*?)\s*[(\[](.*)[)\]]", label)
-    name, unit = (match[1], match[2].strip()) if match else (label, "")
-    key = normalise(name or unit)
+    name, unit = label, ""
+    if match := _BRACKETED.fullmatch(label):
+        name, unit = match[1], match[2].strip()
+    elif match := _CONCENTRATION.fullmatch(label):
+        name, unit = match[1], f"{match[2]}/{match[3]}"
+    key = normalise(re.sub(r"^[#@](?=\w)", "", name) or unit)
     # "time_min", "time in hours", "time/h", or just "minutes".
     *words, last = re.split(r"[\s/,]+", key)
     stem = " ".join(word for word in words if word != "in")
@@ -42,9 +60,16 @@ def column(position: int, label: str) -> Column:
     return Column(position, label, key, unit)
 
 
+def holds_number(cell: str) -> bool:
+    return times.is_time(cell) or cells.is_value(cell)
+
+
+def _is_units(row: Row) -> bool:
+    return not any(map(holds_number, row.cells)) and any(map(_UNIT.fullmatch, row.cells))
+
+
 def _is_data(row: Row) -> bool:
-    timed = [i for i, cell in enumerate(row.cells) if times.is_time(cell)]
-    return bool(timed) and any(cells.is_value(cell) for cell in row.cells[timed[0] + 1 :])
+    return any(map(times.is_time, row.cells)) and sum(map(holds_number, row.cells)) > 1
 
 
 def _names_time(rows: list[Row], index: int) -> bool:
@@ -56,10 +81,76 @@ def _names_time(rows: list[Row], index: int) -> bool:
     )
 
 
-def _header(grid: Grid) -> tuple[list[str], int]:
-    """The labels, if there are any, and where the body starts.
+def with_comment(grid: Grid) -> Grid:
+    """With its comment as the first row, if that names the time or the subject above numbers."""
+    if not (grid.comment and grid.rows and any(map(holds_number, grid.rows[0].cells))):
+        return grid
+    keys = [column(0, cell).key for cell in grid.comment.cells]
+    is_header = any(TIME.fullmatch(key) or SUBJECT.fullmatch(key) for key in keys)
+    if is_header and len(keys) == len(grid.rows[0].cells) and not _names_time(grid.rows, 0):
+        return replace(grid, rows=[grid.comment, *grid.rows], comment=None)
+    return grid
 
-    The header is the last row down to the data that names a time, or else is as wide as they are.
+
+def without_footer(grid: Grid) -> Grid:
+    """Without the totals and footnotes under its samples."""
+    rows = list(grid.rows)
+    while len(rows) > 1:
+        first, *others = filter(None, rows[-1].cells)
+        # A subject with the initials SD has more than one row.
+        is_total = _TOTAL.fullmatch(first) and not any(first in x.cells for x in rows[:-1])
+        if not is_total and (others or holds_number(first)):
+            break
+        rows.pop()
+    return replace(grid, rows=rows)
+
+
+def _labels(names: list[str], rows: list[Row], separator: str) -> tuple[list[str], list[Row]]:
+    """With the units of a row of units, and the rows that are left."""
+    if rows and _is_units(rows[0]):
+        units = (re.sub(r"^[(\[](.*)[)\]]$", r"\1", cell) for cell in rows[0].cells)
+        pairs = zip_longest(names, units, fillvalue="")
+        names = [x if cells.is_missing(y) or column(0, x).unit else f"{x} ({y})" for x, y in pairs]
+        rows = rows[1:]
+    # R writes no label over its row numbers.
+    is_longer = all(len(x.cells) == len(names) + 1 and x.cells[-1] for x in rows)
+    if separator in ("\t", " ") and is_longer and all(x.cells[0].isdigit() for x in rows):
+        names = [""] * (len({x.cells[0] for x in rows}) == len(rows)) + names
+    return names, rows
+
+
+def under(grid: Grid, names: list[str], rows: Sequence[Row]) -> tuple[list[Column], pd.DataFrame]:
+    """The columns that have a label or a cell, and the rows' text by line and position."""
+    rows = [x for x in rows if x.cells != names and not all(map(cells.is_missing, x.cells))]
+    if names:
+        names, rows = _labels(names, rows, grid.separator)
+    if not rows:
+        raise InputError(f"{grid.name} has a header but no rows. Add them.")
+    width = max(len(names), *(len(row.cells) for row in rows))
+    check_size(width * len(rows), grid.name)
+    padded = [row.cells + [""] * (width - len(row.cells)) for row in rows]
+    lines: pd.Series = pd.Series([row.line for row in rows])
+    if not lines.is_unique:
+        lines = lines - 1 / (2 + lines.groupby(lines).cumcount())
+    body = pd.DataFrame(padded, pd.Index(lines), range(width), dtype=object)
+    filled = pd.DataFrame(body.to_numpy() != "", body.index)
+    if grid.separator == " ":
+        refuse(grid.name, ~filled.all(axis=1), "a cell is absent. Write a missing value as NA.")
+    if names:
+        refuse(
+            grid.name,
+            filled.iloc[:, len(names) :].any(axis=1),
+            "it has more cells than the header. Name every column, and do not use the separator "
+            "as a decimal mark.",
+        )
+    labels = zip_longest(names, filled.any(), fillvalue="")
+    return [column(i, x) for i, (x, is_filled) in enumerate(labels) if x or is_filled], body
+
+
+def split(grid: Grid) -> tuple[list[Column], pd.DataFrame]:
+    """`under` for a table of series, whose header is optional.
+
+    That is the last row down to the data that names a time, or else is as wide as they are.
     """
     rows = grid.rows
     start = next((i for i, row in enumerate(rows) if _is_data(row)), None)
@@ -68,41 +159,25 @@ def _header(grid: Grid) -> tuple[list[str], int]:
             f"{grid.name} has no row with a time and a value. It needs the columns subject, time "
             "and a hormone, or time and one column for each subject."
         )
+    # A title may have two numbers too, so look a little further.
+    ahead = range(start + 1, min(start + 30, len(rows)))
     named = [i for i in range(start + 1) if _names_time(rows, i)]
+    named = named or [i for i in ahead if _names_time(rows, i) and not _is_data(rows[i])][:1]
     width = max(2, sum(map(bool, rows[start].cells)) - 1)
     wordy = [i for i in range(start) if not any(map(times.is_time, rows[i].cells))]
-    index = max(named or [i for i in wordy if sum(map(bool, rows[i].cells)) >= width], default=None)
-    if index is None:
+    headers = named or [i for i in wordy if sum(map(bool, rows[i].cells)) >= width]
+    if not headers:
         # Rows above the first value may be samples that are missing.
-        return [], max(wordy, default=-1) + 1
-    labels, units = rows[index].cells, [cell.strip("()[]") for cell in rows[index].cells]
-    if index - 1 in named and any(unit.lower() in times.UNITS for unit in units):
-        # That was a row of units, under the names.
-        pairs = zip_longest(rows[index - 1].cells, units, fillvalue="")
-        labels = [name if cells.is_missing(unit) else f"{name} ({unit})" for name, unit in pairs]
-    return labels, index + 1
+        return under(grid, [], rows[max(wordy, default=-1) + 1 :])
+    index = headers[-1]
+    if index - 1 in headers and _is_units(rows[index]) and _is_above(rows[index - 1], rows[index]):
+        index -= 1
+    return under(grid, rows[index].cells, rows[index + 1 :])
 
 
-def split(grid: Grid) -> tuple[list[Column], pd.DataFrame]:
-    """The columns that have a label or a cell, and the body's text, indexed by line."""
-    header, start = _header(grid)
-    rows = [row for row in grid.rows[start:] if row.cells != header]
-    if not rows:
-        raise InputError(f"{grid.name} has a header but no samples. Add a row for each.")
-    width = max([len(header), *(len(row.cells) for row in rows)])
-    padded = [row.cells + [""] * (width - len(row.cells)) for row in rows]
-    body = pd.DataFrame(padded, [row.line for row in rows], range(width), dtype=object)
-    if grid.separator == " " and (body.to_numpy() == "").any():
-        line = body.index[(body == "").any(axis=1)][0]
-        raise InputError(
-            f"{grid.name}, line {line}: a cell is absent. Write a missing value as NA."
-        )
-    labels = header + [""] * (body.shape[1] - len(header))
-    columns = [column(i, label) for i, label in enumerate(labels) if label or body[i].any()]
-    if header and (extra := [c for c in columns if c.position >= len(header)]):
-        line = body.index[body[extra[0].position] != ""][0]
-        raise InputError(
-            f"{grid.name}, line {line} has more cells than the header. Name every column, and "
-            "do not use the separator as a decimal mark."
-        )
-    return columns, body
+def _is_above(names: Row, units: Row) -> bool:
+    """Whether the second row is no header itself, as "minutes, LH" under a title would be."""
+    return all(cells.is_missing(x) or _UNIT.fullmatch(x) for x in units.cells) or (
+        all(names.cells[i : i + 1] != [""] for i, x in enumerate(units.cells) if x)
+        and len(names.cells) >= len(units.cells)
+    )

@@ -6,23 +6,27 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxhormone.data import cells, header, rowwise, times
+from jaxhormone.data import cells, header, rowwise
 from jaxhormone.data.grid import Grid
-from jaxhormone.data.header import TIME, Column, normalise
+from jaxhormone.data.header import SUBJECT, TIME, Column, normalise
 from jaxhormone.data.options import Options
+from jaxhormone.data.series import FEWEST_TIMES
 from jaxhormone.errors import InputError
 
-_SUBJECT = re.compile(
-    r"id|(subject|subj|patient|participant|animal|person|volunteer|individual|series)"
-    r"( ?(id|no|number|code|name))?"
-)
-_SAMPLE = re.compile(r"(sample|obs|observation|tube|row)( ?(id|no|nr|number|#))?")
-_COUNTER = re.compile(r"no|nr|n|#|index|unnamed 0")
+_SAMPLE = re.compile(r"(sample|obs|observation|tube|vial|draw|row)( ?(id|no|nr|num|number|#))?")
+_COUNTER = re.compile(r"(.* )?(no|nr|n|#|number|index|unnamed 0)")
 _ANNOTATION = re.compile(r"date|day|notes?|comments?|remarks?|units?|group|sex|age|rep(licate)?")
+_DAY = re.compile(r"((sampl(e|ing)|collection|study) )?(date|day)")
+_ANALYTE = re.compile(r"hormone|analyte|assay|variable|parameter")
+_AVERAGE = re.compile(r"mean|average|avg|median")
+_SPREAD = re.compile(r"sd|se|sem|stdev|cv|n|min|max|total|sum")
 
 
 class Layout(NamedTuple):
-    """`body` holds text, indexed by line. `candidates` may hold values, and `others` do not."""
+    """`body` holds text, indexed by line. `candidates` may hold values, and `others` do not.
+
+    Where a column `analyte` names each row's hormone, each hormone is a candidate at one position.
+    """
 
     body: pd.DataFrame
     time: Column
@@ -32,6 +36,8 @@ class Layout(NamedTuple):
     group: Column | None
     visit: Column | None
     covariates: list[Column]
+    day: Column | None = None
+    analyte: Column | None = None
 
 
 def _numbers(texts: pd.Series) -> pd.Series:
@@ -39,13 +45,31 @@ def _numbers(texts: pd.Series) -> pd.Series:
 
 
 def _is_text(texts: pd.Series) -> bool:
-    filled = [cell for cell in texts.head(2000) if not cells.is_missing(cell)]
-    return 2 * sum(cells.is_value(cell) or times.is_time(cell) for cell in filled) < len(filled)
+    filled = [cell for cell in texts.to_numpy()[:: 1 + len(texts) // 500] if cell]
+    filled = [cell for cell in filled if not cells.is_missing(cell)]
+    return 2 * sum(map(header.holds_number, filled)) < len(filled)
 
 
-def _counts_rows(texts: pd.Series) -> bool:
-    numbers = _numbers(texts).to_numpy()
-    return bool(numbers[0] in (0, 1) and (np.diff(numbers) == 1).all())
+def _counts(texts: pd.Series) -> bool:
+    """Whole numbers that mostly rise by one, in the order of the rows or of their size."""
+    if not all(map(str.isdecimal, texts.to_numpy())) or len(texts) < FEWEST_TIMES:
+        return False
+    numbers = texts.to_numpy(float)
+    return any((np.diff(x) == 1).mean() >= 0.8 for x in (numbers, numbers[::-1], np.sort(numbers)))
+
+
+def _numbers_samples(column: Column, time: Column, body: pd.DataFrame) -> bool:
+    """Whether it counts, whatever its label. Subjects may be numbered in turn too, at one time."""
+    texts, times = body[column.position], body[time.position].to_numpy()
+    may_count = column.position < time.position or _COUNTER.fullmatch(column.key)
+    if not (may_count and all(map(str.isdecimal, texts))) or texts.nunique() < FEWEST_TIMES:
+        return False
+    steps = np.abs(np.diff(texts.to_numpy(float))) == 1
+    if (texts.is_unique and _counts(texts)) or (steps & (times[1:] != times[:-1])).mean() >= 0.8:
+        return True
+    # In any order of the rows, a sample's number goes with one time.
+    is_repeated = 2 * texts.nunique() <= len(texts)
+    return is_repeated and pd.Series(times, texts.index).groupby(texts).nunique().max() == 1
 
 
 def _by_position(
@@ -56,17 +80,20 @@ def _by_position(
     if len(columns) > 2:
         rising = (_numbers(second).groupby(first).diff().dropna() >= 0).mean() > 0.95
         timed = rising or not _numbers(second).notna().any()
-        if _is_text(first) or (timed and 6 * first.nunique() <= len(first)):
+        distinct = not pd.concat([first, second], axis=1).duplicated().any()
+        if _is_text(first) or ((timed or distinct) and 6 * first.nunique() <= len(first)):
             return columns[1], columns[0]
-        if _counts_rows(first) and _numbers(second).is_monotonic_increasing:
-            return columns[1], None
+        if _counts(first) and first.is_unique:
+            later = _numbers(second).iloc[_numbers(first).argsort()]
+            if later.is_monotonic_increasing or (later.isna().all() and not _is_text(second)):
+                return columns[1], None
     numbers = _numbers(first)
     if _is_text(first) or (
         numbers.duplicated().any() and numbers.notna().all() and not numbers.is_monotonic_increasing
     ):
         raise InputError(
             f"{place}: it is not clear which column holds the times. Add a header that names the "
-            "columns, such as subject, time, lh."
+            "columns, such as subject, time, lh, or give --time-column."
         )
     return columns[0], None
 
@@ -89,52 +116,83 @@ def _only(columns: list[Column], pattern: re.Pattern, option: str, place: str) -
 
 def _names_series(texts: pd.Series) -> bool:
     """Text, or a few whole numbers that each fill many rows."""
-    return _is_text(texts) or bool(texts.str.isdigit().all() and 6 * texts.nunique() <= len(texts))
+    is_whole = texts[texts != ""].str.isdigit().all()
+    return _is_text(texts) or bool(is_whole and 6 * texts.nunique() <= len(texts))
 
 
-def _is_row_number(column: Column, columns: list[Column], body: pd.DataFrame) -> bool:
-    if _SAMPLE.fullmatch(column.key):
-        return True
+def _row_numbers(columns: list[Column], body: pd.DataFrame) -> set[Column]:
+    """Those that their labels give away."""
+    found = {column for column in columns if _SAMPLE.fullmatch(column.key)}
+    serial = [column for column in columns if SUBJECT.fullmatch(column.key)]
     # Further right, "N" may be a subject. pandas and R leave their row numbers unnamed.
-    unnamed = not column.label and any(TIME.fullmatch(other.key) for other in columns)
-    if column == columns[0] and (unnamed or _COUNTER.fullmatch(column.key)):
-        return body[column.position].is_unique
-    return bool(_SUBJECT.fullmatch(column.key)) and _counts_rows(body[column.position])
+    is_unnamed = not columns[0].label and any(TIME.fullmatch(other.key) for other in columns)
+    serial += columns[:1] * bool(is_unnamed or _COUNTER.fullmatch(columns[0].key))
+    return found | {x for x in serial if len(body) > 1 and body[x.position].is_unique}
+
+
+def _without_averages(candidates: list[Column]) -> list[Column]:
+    """Over subjects or replicates, to their right. A subject may have the initials SD."""
+    start = next((i for i, x in enumerate(candidates) if _AVERAGE.fullmatch(x.key)), 0)
+    if start < 2:
+        return candidates
+    later = [
+        x for x in candidates[start:] if not (_AVERAGE.fullmatch(x.key) or _SPREAD.fullmatch(x.key))
+    ]
+    return candidates[:start] + later
+
+
+def _by_analyte(table: Layout, analyte: Column) -> Layout:
+    (values,) = table.candidates
+    names = table.body[analyte.position]
+    spelled = names[names != ""].groupby(names.str.lower()).first()
+    each = [header.column(values.position, name) for name in spelled]
+    each = [x._replace(unit=x.unit or values.unit) for x in each]
+    return table._replace(candidates=each, analyte=analyte)
 
 
 def detect(grid: Grid, options: Options) -> Layout:
-    (everything, body), place = header.split(rowwise.upright(grid)), grid.name
+    whole = rowwise.upright(header.without_footer(header.with_comment(grid)))
+    (everything, body), place = header.split(whole), grid.name
 
     def factor(label: str | None, option: str) -> Column | None:
-        """ "file" names no column, unless the table has one called that."""
+        # "file" names no column, unless the table has one called that.
         if not label or (label == "file" and all(c.key != "file" for c in everything)):
             return None
         return find(everything, label, option, place)
 
     group, visit = factor(options.group, "--group"), factor(options.visit, "--visit")
     covariates = [find(everything, label, "--covariate", place) for label in options.covariates]
-    taken = (group, visit, *covariates)
-    columns = [c for c in everything if c not in taken and not _is_row_number(c, everything, body)]
+    analyte = next(
+        (c for c in everything if _ANALYTE.fullmatch(c.key) and _is_text(body[c.position])), None
+    )
+    taken = {group, visit, analyte, *covariates}
+    free = taken | _row_numbers(everything, body)
+    columns = [column for column in everything if column not in free]
 
     def named(label: str | None, pattern: re.Pattern, option: str) -> Column | None:
-        return (
-            find(everything, label, option, place)
-            if label
-            else _only(columns, pattern, option, place)
-        )
+        if label:
+            return find(everything, label, option, place)
+        return _only(columns, pattern, option, place)
 
-    subject = named(options.subject_column, _SUBJECT, "--subject-column")
+    subject = named(options.subject_column, SUBJECT, "--subject-column")
     time = named(options.time_column, TIME, "--time-column")
     if time is None:
         rest = [column for column in columns if column != subject]
         if len(rest) < 2:
             raise InputError(f"{place} needs a column of times and a column of values.")
+        if subject and len(rest) > 2 and _counts(body[rest[0].position]):
+            raise InputError(f"{place}: name the column of times with --time-column.")
         time, found = (rest[0], None) if subject else _by_position(rest, body, place)
         subject, columns = subject or found, columns[columns.index(time) :]
-    rest = [column for column in columns if column not in (time, subject)]
-    unknown = [column for column in rest if not _ANNOTATION.fullmatch(column.key)]
+    day = next((c for c in everything if c != time and _DAY.fullmatch(c.key)), None)
+    unknown = [
+        column
+        for column in columns
+        if column not in (time, subject, day) and not _ANNOTATION.fullmatch(column.key)
+    ]
+    unknown = [c for c in unknown if not _numbers_samples(c, time, body)] or unknown[-1:]
     leading = unknown[0] if unknown and unknown[0].position < time.position else None
-    if subject is None and leading and _names_series(body[leading.position]):
+    if subject is None and leading and len(unknown) > 1 and _names_series(body[leading.position]):
         subject = unknown.pop(0)
     texts = [column for column in unknown if _is_text(body[column.position])]
     if subject is None and texts:
@@ -142,7 +200,11 @@ def detect(grid: Grid, options: Options) -> Layout:
             f"{place}: column {texts[0].label or texts[0].position + 1} holds text. If it names "
             "the subjects, give it to --subject-column; if not, delete it."
         )
-    candidates = [column for column in unknown if column not in texts]
+    candidates = _without_averages([column for column in unknown if column not in texts])
+    used = {time, subject, *taken, *candidates}
+    others = [column for column in everything if column not in used]
     numbered = [c._replace(label=c.label or str(c.position - time.position)) for c in candidates]
-    others = [column for column in rest if column not in (subject, *candidates)]
-    return Layout(body, time, subject, numbered, others, group, visit, covariates)
+    table = Layout(body, time, subject, numbered, others, group, visit, covariates, day)
+    if analyte and len(candidates) != 1 and body[analyte.position].str.lower().nunique() > 1:
+        raise InputError(f"{place}: beside {analyte.label}, keep only one column of numbers.")
+    return _by_analyte(table, analyte) if analyte and len(candidates) == 1 else table

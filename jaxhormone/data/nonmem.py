@@ -2,15 +2,15 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from jaxhormone.core.dosing import Dose, rounded
-from jaxhormone.data import events, occasions, times
-from jaxhormone.data.events import Options, refuse
-from jaxhormone.data.read import Source, to_grid
+from jaxhormone.data import events, occasions, sources, times
+from jaxhormone.data.events import Options
+from jaxhormone.data.grid import refuse
+from jaxhormone.data.sources import Source
 from jaxhormone.data.study import Course, Measurements, Study
 from jaxhormone.errors import InputError
 
@@ -95,21 +95,21 @@ def _study(name: str, table: pd.DataFrame, options: Options, place: str) -> Stud
 
 def read(data: Data, options: Options) -> tuple[list[Study], list[dict[str, str]]]:
     """Each table is a study, unless a column STUDY divides it. Also gives their checksums."""
-    studies, inputs = [], []
-    sources = data if isinstance(data, list | tuple) else [data]
-    for number, source in enumerate(sources, 1):
-        grid = to_grid(source)  # type: ignore[arg-type]
+    studies = []
+    grids = [x for source in sources.listed(data) for x in sources.grids(source, options.sheet)]
+    if not options.sheet and (workbooks := sources.by_workbook(grids)):
+        raise sources.unclear_sheets(workbooks[0])
+    for number, grid in enumerate(grids, 1):
         table = events.read(grid, options)
-        stem = str(number) if isinstance(source, pd.DataFrame) else grid.stem
+        stem = str(number) if grid.name == sources.FRAME else grid.stem
         if table["study"].any():
             refuse(grid.name, table["study"] == "", "STUDY is empty. Fill it in.")
         for label, rows in table.groupby("study", sort=False):
-            name = f"{stem}/{label!s}" if label and len(sources) > 1 else str(label or stem)
+            name = f"{stem}/{label!s}" if label and len(grids) > 1 else str(label or stem)
             studies.append(_study(name, rows, options, grid.name))
-        inputs.append({"name": Path(grid.name).name, "sha256": grid.checksum})
     if not studies:
         raise InputError("There are no rows to fit. Give a table with doses and samples.")
     name, count = Counter(study.name for study in studies).most_common(1)[0]
     if count > 1:
         raise InputError(f"Study {name} is there {count} times. Give each file its own name.")
-    return studies, inputs
+    return studies, sources.origins(grids)

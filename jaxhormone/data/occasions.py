@@ -6,7 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from jaxhormone.data.events import RESETS, refuse
+from jaxhormone.data.events import RESETS
+from jaxhormone.data.grid import refuse
 
 _AGAIN = "TIME starts again. Give each occasion its own OCC, or start it with EVID 4."
 

@@ -4,10 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from jaxhormone.data import layout, read
+from jaxhormone.data import hormones, layout, read, sources
 from jaxhormone.data.grid import Grid
 from jaxhormone.data.header import normalise
-from jaxhormone.data.read import Cohort, Data, Known, Options
+from jaxhormone.data.hormones import Known
+from jaxhormone.data.options import Options
+from jaxhormone.data.read import Cohort, Data
 from jaxhormone.data.series import Pair, Series
 from jaxhormone.errors import InputError
 
@@ -32,7 +34,7 @@ def _of_samples(options: Options) -> Options:
 def _columns(table: Grid, names: list[str], options: Options) -> list[bool]:
     """Whether the table has a column of each hormone."""
     candidates = layout.detect(table, _of_samples(options)).candidates
-    driver, response = (read.named(candidates, name) for name in names)
+    driver, response = (hormones.named(candidates, name) for name in names)
     for name, columns in zip(names, (driver, response), strict=True):
         if len(columns) > 1 or (columns and driver == response):
             labels = " and ".join(column.label for column in columns)
@@ -40,35 +42,46 @@ def _columns(table: Grid, names: list[str], options: Options) -> list[bool]:
     return [bool(driver), bool(response)]
 
 
-def _read_tables(
+def _sides(
     tables: list[Grid], names: list[str], options: Options, known: Known
-) -> list[Cohort]:
+) -> list[list[Grid]]:
+    """The driver's tables and the response's."""
     found = [_columns(table, names, options) for table in tables]
     if all(map(all, found)):
-        sources = [tables, tables]
-    elif len(tables) != 2:
+        return [tables, tables]
+    if {*names} <= (parts := hormones.by_name(tables, (*known, *names))).keys():
+        return [parts[name] for name in names]
+    if len(tables) != 2:
         table, has = next(x for x in zip(tables, found, strict=True) if not all(x[1]))
         raise InputError(
             f"{table.name} has no column {names[has.index(False)]}. Give tables with a column of "
             "each hormone, or two files, the driver's first."
         )
-    elif found[0] == [False, True] or found[1] == [True, False]:
+    if found[0] == [False, True] or found[1] == [True, False]:
         raise InputError(f"The file of {names[0]} must come first, and that of {names[1]} second.")
-    else:
-        sources = [[table] for table in tables]
-    # Of two files, the driver's gives the group and the covariates.
-    each = options, options if sources[0] is sources[1] else _of_samples(options)
+    return [[table] for table in tables]
+
+
+def _read_tables(given: list, names: list[str], options: Options, known: Known) -> list[Cohort]:
+    tables = [table for source in given for table in sources.grids(source, options.sheet)]
+    sides = _sides(tables, names, options, known)
+    is_by_order = len(tables) == 2 and sides[1][0] is tables[1] and sides[0] is not sides[1]
+    is_unordered = len(given) == 1 and len(options.sheet) < 2
+    if is_by_order and is_unordered and not any(_columns(tables[0], names, options)):
+        raise InputError(
+            f"It is unclear which of {tables[0].name} and {tables[1].name} holds {names[0]}. Name "
+            "the two files, or give --sheet twice, the driver's first."
+        )
+    # Of separate tables, the driver's give the group and the covariates.
+    each = options, options if sides[0] is sides[1] else _of_samples(options)
     cohorts = [
-        read.read(own, replace(given, hormone=name), (*known, *names))
-        for own, name, given in zip(sources, names, each, strict=True)
+        read.combine(read.readings(own, replace(chosen, hormone=name), (*known, *names)))
+        for own, name, chosen in zip(sides, names, each, strict=True)
     ]
     # Two files of one unnamed person each are one person's.
-    if [{x.person for x in cohort.series} for cohort in cohorts] == [{x.stem} for x in tables]:
-        old, new = tables[1].stem, tables[0].stem
-        cohorts[1].series[:] = [
-            replace(x, subject=x.subject.replace(old, new, 1), person=new)
-            for x in cohorts[1].series
-        ]
+    people = [{x.person for x in cohort.series} for cohort in cohorts]
+    if is_by_order and people == [{table.stem} for table in tables]:
+        cohorts[1].series[:] = [x.renamed(tables[0].stem) for x in cohorts[1].series]
     return cohorts
 
 
@@ -92,15 +105,14 @@ def read_pairs(
 ) -> tuple[list[Pair], list[dict[str, str]]]:
     """And the tables' checksums. A hormone that a subject lacks is a series without samples."""
     names = _names(driver, response, options)
-    sources = list(data) if isinstance(data, list | tuple) else [data]
-    if len(given := [x for x in sources if isinstance(x, Series)]) == len(sources):
+    given = sources.listed(data)
+    if all(isinstance(x, Series) for x in given):
         parts = [[x for x in given if normalise(x.hormone) == name] for name in names]
         if not all(parts):
             raise InputError(f"Give Series of the hormones {names[0]} and {names[1]}.")
         cohorts = [read.read(part, options, known) for part in parts]
     else:
-        tables = [read.to_grid(source) for source in sources]  # type: ignore[arg-type]
-        cohorts = _read_tables(tables, names, options, known)
+        cohorts = _read_tables(given, names, options, known)
     drivers, responses = ({x.subject: x for x in cohort.series} for cohort in cohorts)
     if not drivers.keys() & responses.keys():
         raise InputError(

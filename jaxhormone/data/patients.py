@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Callable, Collection
-from pathlib import Path
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from jaxhormone.data import cells, header
-from jaxhormone.data.grid import Grid
-from jaxhormone.data.read import Source, to_grid
+from jaxhormone.data import cells, header, sources
+from jaxhormone.data.grid import Grid, refuse
+from jaxhormone.data.options import TableOptions
+from jaxhormone.data.sources import Source
 from jaxhormone.errors import InputError
 
 _PATIENT = re.compile(
@@ -25,6 +26,13 @@ SEX_WORDS = dict.fromkeys(("m", "male", "boy", "man"), 0) | dict.fromkeys(
 YES_WORDS = dict.fromkeys(("no", "n", "false", "prepubertal"), 0) | dict.fromkeys(
     ("yes", "y", "true", "pubertal"), 1
 )
+
+
+@dataclass(frozen=True)
+class Options(TableOptions):
+    """For a table of patients."""
+
+    id_column: str | None = None
 
 
 class Patients(NamedTuple):
@@ -52,6 +60,7 @@ def key(label: str) -> str:
 
 def _texts(grid: Grid, expected: Collection[str]) -> tuple[pd.DataFrame, dict[str, str]]:
     """Under the first row that names one of the `expected` columns, and that row's labels."""
+    grid = header.with_comment(grid)
     named = (i for i, x in enumerate(grid.rows) if {*expected} & {*map(key, x.cells)})
     index = next((i for i in named if sum(map(bool, grid.rows[i].cells)) > 1 or not i), None)
     if index is None:
@@ -61,49 +70,33 @@ def _texts(grid: Grid, expected: Collection[str]) -> tuple[pd.DataFrame, dict[st
             f"{', '.join(labels[:25])}. Correct the name."
         )
     first = grid.rows[index]
+    columns, body = header.under(grid, first.cells, grid.rows[index + 1 :])
+    labels = [column.label for column in columns]
     # Names that differ only in brackets, such as "height (7)" and "height (8)", keep them.
-    keys = [key(x) for x in first.cells]
+    keys = [key(x) for x in labels]
     keys = [
         key(re.sub(r"[][()]", " ", x)) if keys.count(y) > 1 else y
-        for x, y in zip(first.cells, keys, strict=True)
+        for x, y in zip(labels, keys, strict=True)
     ]
     if twice := [x for x in keys if x and keys.count(x) > 1]:
         raise InputError(f"{grid.name}, line {first.line}: {twice[0]} is there twice. Rename one.")
-    rows = [x for x in grid.rows[index + 1 :] if x.cells != first.cells]
-    for line, own in rows:
-        if any(own[len(keys) :]) or (grid.separator == " " and len(own) < len(keys)):
-            raise InputError(
-                f"{grid.name}, line {line}: its cells do not match the header. Correct it."
-            )
-    if not rows:
-        raise InputError(f"{grid.name} has a header but no rows. Add one for each patient.")
-    body = [(x.cells + [""] * len(keys))[: len(keys)] for x in rows]
-    return pd.DataFrame(body, [x.line for x in rows], keys, dtype=object), dict(
-        zip(keys, first.cells, strict=True)
-    )
+    texts = body[[column.position for column in columns]].set_axis(keys, axis=1)
+    return texts, dict(zip(keys, labels, strict=True))
 
 
-def _column(texts: pd.Series, decimal: str, place: str) -> pd.Series | None:
-    """None for a column of text."""
-    words, filled = (
-        SEX_WORDS if texts.name == "sex" else YES_WORDS,
-        texts[~texts.map(cells.is_missing)],
-    )
-    if len(filled) and filled.str.lower().isin(list(words)).mean() > 0.5:
-        values = filled.str.lower().map(words).astype(float)
-    else:
-        # A value below a limit counts as that limit.
-        values = filled.map(lambda x: (cells.parse(x, decimal) or [np.nan])[0]).astype(float)
-    is_bad = ~np.isfinite(values.to_numpy(float))
-    if len(filled) and is_bad.mean() > 0.5:
+def _column(texts: pd.Series, notation: cells.Notation, place: str) -> pd.Series | None:
+    """None for a column of text. A value below a limit counts as that limit."""
+    numbers, _, wrong = notation.column(texts)
+    values, is_filled = pd.Series(numbers, texts.index), wrong | ~np.isnan(numbers)
+    words = texts.str.lower().map(SEX_WORDS if texts.name == "sex" else YES_WORDS).astype(float)
+    if 2 * words.count() > is_filled.sum():
+        values = words
+    is_bad = values.isna() & is_filled
+    if 2 * is_bad.sum() > is_filled.sum():
         return None
-    if is_bad.any():
-        line = filled.index[is_bad][0]
-        raise InputError(
-            f"{place}, line {line}, column {texts.name}: {filled[line][:40]!r} is not like the "
-            "others. Correct it, or leave a missing value empty."
-        )
-    return values.astype(float).reindex(texts.index)
+    remedy = "is not like the others. Correct it or, if it marks no value, give it to --missing."
+    refuse(place, is_bad, lambda line: f"{texts[line][:40]!r} {remedy}", str(texts.name))
+    return values
 
 
 def _codes(label: str, numbers: pd.Series, known: list[int] | None, place: str) -> list[int]:
@@ -126,7 +119,7 @@ def _codes(label: str, numbers: pd.Series, known: list[int] | None, place: str) 
 
 
 def _ids(
-    texts: pd.DataFrame, protected: Collection[str], place: str
+    texts: pd.DataFrame, protected: Collection[str], chosen: str | None, place: str
 ) -> tuple[pd.Series, list[str]]:
     """Each row's name, and all the columns that label rows rather than measure them."""
 
@@ -139,42 +132,46 @@ def _ids(
 
     free = [name for name in texts.columns if name and name not in protected]
     people, serials = [x for x in free if _PATIENT.fullmatch(x)], [x for x in free if is_serial(x)]
+    if chosen and key(chosen) not in texts:
+        raise InputError(
+            f"{place} has no column {chosen!r}. Give --id-column one of: {', '.join(free[:12])}."
+        )
+    given = [key(chosen)] if chosen else []
     names = (
-        [x for x in people if texts[x].is_unique]
+        given
+        or [x for x in people if texts[x].is_unique]
         or people
         or [x for x in serials if texts[x].is_unique]
     )
     ids = texts[names[0]] if names else pd.Series(range(1, len(texts) + 1), texts.index).astype(str)
     is_summary = ids.map(lambda x: bool(_SUMMARY.fullmatch(x)))
     is_summary.iloc[-1] |= len(ids) > 1 and not ids.iloc[-1] and ids.iloc[:-1].all()
-    if is_summary.any():
-        raise InputError(
-            f"{place}, line {is_summary.idxmax()}: this row is no patient's. "
-            "Delete it, or give its ID."
-        )
-    return ids, list(dict.fromkeys(people + serials))
+    refuse(place, is_summary, "this row is no patient's. Delete it, or give its ID.")
+    return ids, list(dict.fromkeys(given + people + serials))
 
 
 def read(
     source: Source,
     expected: Collection[str],
-    decimal: str | None = None,
+    options: Options | None = None,
     codes: list[int] | None = None,
     wanted: Callable[[str], bool] = lambda name: True,
 ) -> Patients:
     """The header names one of the `expected` columns. Only the `wanted` ones must be sound."""
-    if decimal not in (None, ".", ","):
-        raise InputError(f"--decimal is {decimal!r}. Give . or ,")
-    grid = to_grid(source)
+    options = options or Options()
+    grid, *others = grids = sources.grids(source, options.sheet)
+    if others and sources.by_workbook(grids):
+        raise sources.unclear_sheets(grids)
+    if others:
+        raise InputError(f"{source!s} holds several tables. Name the file of patients.")
     (texts, labels), place = _texts(grid, expected), grid.name
-    ids, unused = _ids(texts, expected, place)
+    ids, unused = _ids(texts, expected, options.id_column, place)
     texts = texts.drop(columns=[*unused, ""], errors="ignore")
-    cleared = texts[[name for name in texts.columns if wanted(name)]].to_numpy().ravel()
-    decimal = decimal or cells.decimal_mark(pd.unique(cleared), grid.separator, place)
+    notation = options.notation(texts[[name for name in texts.columns if wanted(name)]], grid)
     numbers = pd.DataFrame(index=texts.index)
     for name in texts.columns:
         try:
-            column = _column(texts[name], decimal, place)
+            column = _column(texts[name], notation, place)
         except InputError:
             if wanted(name):
                 raise
@@ -186,5 +183,4 @@ def read(
     if "sex" in numbers and texts["sex"].map(cells.is_value).any():
         codes = _codes(labels["sex"], numbers["sex"], codes, place)
         numbers["sex"] = numbers["sex"].map(dict(zip(codes, (0.0, 1.0), strict=True)))
-    origin = {"name": Path(place).name, "sha256": grid.checksum}
-    return Patients(place, ids, numbers, unused, codes, origin)
+    return Patients(place, ids, numbers, unused, codes, grid.origin)

@@ -1,10 +1,10 @@
-"""HormoneBayes' layout: for each subject a row of times, then a row of values."""
+"""Tables whose times run across: HormoneBayes' two rows a subject, or one under a row of times."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from jaxhormone.data import cells
+from jaxhormone.data import cells, header, times
 from jaxhormone.data.grid import Grid, Row
 from jaxhormone.data.series import FEWEST_TIMES
 from jaxhormone.errors import InputError
@@ -16,26 +16,62 @@ def _trimmed(texts: list[str]) -> list[str]:
 
 def _is_schedule(texts: list[str]) -> bool:
     """Enough numbers, each above the last."""
-    texts = _trimmed(texts)
+    if len(texts := _trimmed(texts)) < FEWEST_TIMES - 1:
+        return False
     values = [cells.parse(text, "," if "," in text else ".") for text in texts]
-    numbers = [np.nan if x is None or x.censored else x.number for x in values]
-    return len(numbers) >= FEWEST_TIMES - 1 and bool((np.diff(numbers) > 0).all())
+    numbers = np.array([np.nan if x is None or x.censored else x.number for x in values])
+    # A slip in one cell is then reported as such.
+    known = numbers[~np.isnan(numbers)]
+    return len(known) >= max(FEWEST_TIMES - 1, len(texts) - 1) and bool((np.diff(known) > 0).all())
+
+
+def _heads_subjects(rows: list[Row]) -> bool:
+    """Whether the first row is the times of all the rest. It might also number subjects."""
+    corner, *rest = rows[0].cells
+    key, is_clock = header.column(0, corner).key, all(map(times.CLOCK.fullmatch, _trimmed(rest)))
+    has_names = not any(header.holds_number(row.cells[0]) for row in rows[1:])
+    is_corner = header.SUBJECT.fullmatch(key) or (
+        has_names and (not key or header.TIME.fullmatch(key))
+    )
+    return bool(is_corner and (is_clock or _is_schedule(rest))) and rows[1].cells[0] != corner
+
+
+def _transposed(rows: list[Row], place: str) -> list[Row]:
+    corner, *schedule = _trimmed(rows[0].cells)
+    is_time = header.TIME.fullmatch(header.column(0, corner).key)
+    long, seen = [Row(rows[0].line, ["subject", corner if is_time else "time", "value"])], set()
+    for line, (name, *values) in rows[1:]:
+        if name in seen or any(values[len(schedule) :]):
+            raise InputError(
+                f"{place}, line {line}: give each subject one row, with a cell for each time."
+            )
+        seen.add(name)
+        long += [Row(line, [name, *x]) for x in zip(schedule, values, strict=False)]
+    return long
 
 
 def _has_names(pairs: list[tuple[Row, Row]]) -> bool:
     """A first cell is a time if the times rise from it, unless the row below repeats it."""
 
-    def is_name(times: list[str], below: str) -> bool:
-        is_repeated = below == times[0] and bool(times[0].strip("0.,"))
-        return is_repeated or not _is_schedule(times)
+    def is_name(above: list[str], below: str) -> bool:
+        is_repeated = below == above[0] and bool(above[0].strip("0.,"))
+        return is_repeated or not (header.holds_number(above[0]) and _is_schedule(above))
 
-    return all(is_name(times.cells, values.cells[0]) for times, values in pairs)
+    return all(is_name(above.cells, values.cells[0]) for above, values in pairs)
 
 
 def upright(grid: Grid) -> Grid:
-    """A grid in this layout as a long table, and any other as it is."""
-    start = next((i for i, x in enumerate(grid.rows) if sum(map(bool, x.cells)) > 2), 0)
+    """A grid in such a layout as a long table, and any other as it is."""
+    start = next(
+        (i for i, x in enumerate(grid.rows[:50]) if sum(map(bool, x.cells)) >= FEWEST_TIMES), 0
+    )
     rows = grid.rows[start:]
+    if len(rows) > 1 and len(rows[0].cells) > FEWEST_TIMES:
+        # A table may start at any column of its sheet.
+        indent = min(next(i for i, x in enumerate(row.cells) if x) for row in rows)
+        rows = [Row(line, own[indent:]) for line, own in rows] if indent else rows
+        if _heads_subjects(rows):
+            return replace(grid, rows=_transposed(rows, grid.name))
     if len(rows) < 2 or not all(_is_schedule(row.cells[1:]) for row in rows[::2]):
         return grid
     # Subjects numbered in a header, or a few rows whose subjects happen to be in rising order.
@@ -49,9 +85,9 @@ def upright(grid: Grid) -> Grid:
     pairs = list(zip(rows[::2], rows[1::2], strict=True))
     skipped, long = int(_has_names(pairs)), [Row(rows[0].line, ["subject", "time", "value"])]
     seen = set()
-    for number, (times, values) in enumerate(pairs, 1):
-        name = times.cells[0] if skipped else str(number) if len(pairs) > 1 else grid.stem
-        own, measured = _trimmed(times.cells[skipped:]), _trimmed(values.cells[skipped:])
+    for number, (above, values) in enumerate(pairs, 1):
+        name = above.cells[0] if skipped else str(number) if len(pairs) > 1 else grid.stem
+        own, measured = _trimmed(above.cells[skipped:]), _trimmed(values.cells[skipped:])
         if name in seen or (skipped and values.cells[0] not in (name, "")):
             raise InputError(
                 f"{grid.name}, line {values.line}: start a subject's row of times and its row of "

@@ -1,7 +1,7 @@
 """One subject's samples of one hormone."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,8 @@ from jaxhormone.errors import InputError
 
 FEWEST_TIMES = 6
 MOST_SAMPLES = 3000
+LONGEST_PAUSE = 720
+"""Minutes. A longer one that is most of the record parts two records."""
 SPELLING = "Leave a missing sample empty, and write one below the assay's limit as, say, <0.5."
 
 
@@ -62,6 +64,10 @@ class Series:
         ):
             object.__setattr__(self, name, value)
 
+    def renamed(self, person: str) -> "Series":
+        subject = person + self.subject.removeprefix(self.person)
+        return replace(self, subject=subject, person=person)
+
     @property
     def duration(self) -> float:
         return float(self.times[-1] - self.times[0])
@@ -81,6 +87,12 @@ class Series:
             return (
                 f"it has {len(self.times):,} samples, and the limit is {MOST_SAMPLES:,}. "
                 "Cut the record into shorter ones."
+            )
+        if (pauses := np.diff(self.times)).max() > max(LONGEST_PAUSE, self.duration / 2):
+            return (
+                f"it has no sample for {pauses.max() / 60:.3g} hours after "
+                f"{self.times[pauses.argmax()]:g} min, which is most of its record. Correct the "
+                "times, or give each record its own name."
             )
         impossible = (self.values < 0) | np.isinf(self.values)
         if impossible.any():

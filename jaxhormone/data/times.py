@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from jaxhormone.data import cells
+from jaxhormone.data.grid import refuse
 from jaxhormone.errors import InputError
 
 UNITS = {
@@ -20,8 +21,14 @@ UNITS = {
     }.items()
     for name in names.split()
 }
+LONG_UNITS = [name for name in UNITS if len(name) > 1]
 PLAUSIBLE_MINUTES = (3, 60)
-CLOCK = re.compile(r"(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?\s*([ap]m)?", re.IGNORECASE)
+DAY = 1440
+EXCEL_DAYS, EXCEL_1970 = (20_000, 80_000), 25_569
+"""The numbers under which a spreadsheet keeps the dates of our time, and that of 1 January 1970."""
+CLOCK = re.compile(
+    r"(-)?(\d+)[:h]([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?\s*(?:([ap])\.?m\.?)?", re.IGNORECASE
+)
 STAMP = re.compile(r"\w{1,9}[-/. ]\w{1,9}[-/., ]+\d{1,4}[ T,]+\d{1,2}:\d\d.*")
 
 
@@ -30,108 +37,189 @@ def is_time(cell: str) -> bool:
 
 
 class Timing(NamedTuple):
-    """`origins` say when each line's time zero was, as `Series.origin` does."""
+    """`origins` say when each line's time zero was, as `Series.origin` does. `unit` is in words."""
 
     minutes: pd.Series
     origins: pd.Series | float
+    unit: str
 
 
-def _refuse(place: str, line: int, cell: str) -> InputError:
-    found = f"{cell!r} is not a time like the others" if cell else "the time is empty"
-    return InputError(f"{place}, line {line}: {found}. Correct it, or delete the row.")
+def _check(minutes: pd.Series, texts: pd.Series, place: str, noun: str = "time") -> pd.Series:
+    def reason(line: int) -> str:
+        cell = texts[line]
+        found = f"{cell!r} is not a {noun} like the others" if cell else f"the {noun} is empty"
+        return f"{found}. Correct it, or delete the row."
+
+    refuse(place, minutes.isna(), reason)
+    return minutes
 
 
-def _from_clock(texts: pd.Series, subjects: pd.Series, place: str) -> pd.Series:
-    def minutes(line: int, text: str) -> float:
-        if not (match := CLOCK.fullmatch(text)):
-            raise _refuse(place, line, text)
-        hour = int(match[1]) % 12 + 12 * (match[4].lower() == "pm") if match[4] else int(match[1])
-        return 60 * hour + int(match[2]) + float(match[3] or 0) / 60
+def _on_clock(text: str) -> float:
+    if not (match := CLOCK.fullmatch(text)):
+        return np.nan
+    sign, hours, minutes, seconds, half = match.groups("")
+    hour = int(hours) % 12 + 12 * (half.lower() == "p") if half else int(hours)
+    return (-1 if sign else 1) * (60 * hour + int(minutes) + float(seconds or 0) / 60)
 
-    times = pd.Series(list(map(minutes, texts.index, texts)), texts.index)
-    if times.max() > 1440:
-        return times
-    steps = times.groupby(subjects).diff()
+
+def _in_order(clock: pd.Series, place: str) -> pd.Series:
+    """One subject's times of day, as minutes from the first day's midnight."""
+    steps, distinct = clock.diff(), np.unique(clock % DAY)
+    waits = np.diff(distinct, append=distinct[0] + DAY)
+    # A record with one long pause on the clock starts after it, whatever the order of its rows.
+    is_clear = len(waits) > 2 and waits.max() > max(120, 3 * np.sort(waits)[-2])
     # Going back on the clock is passing midnight, if the wait that this implies is short.
-    backwards = steps[(steps < 0) & (steps > -720)]
-    if len(backwards):
-        line = backwards.index[0]
-        raise InputError(
-            f"{place}, line {line}: the clock goes back to {texts[line]}. "
-            "Put the rows in the order of sampling, or give elapsed minutes."
-        )
-    return times + 1440 * (steps < 0).groupby(subjects).cumsum()
+    backwards = (steps < 0) & (steps > -DAY / 2)
+    is_sorted = not (steps < 0).any() and waits[-1] <= 3 * np.median(waits)
+    # A step or two back is more likely a slip or a 12-hour clock, and a repeat another day.
+    if is_clear and clock.is_unique and (is_sorted or (steps < 0).sum() > 2):
+        return clock % DAY + DAY * (clock % DAY < distinct[(waits.argmax() + 1) % len(waits)])
+    refuse(
+        place,
+        backwards,
+        "the clock goes back. Put the rows in the order of sampling, on a 24-hour clock, or add a "
+        "column date.",
+    )
+    return clock + DAY * (steps < 0).cumsum()
 
 
-def _from_stamps(texts: pd.Series, subjects: pd.Series, place: str) -> Timing:
-    """Minutes from each subject's first sample."""
+def _days(texts: pd.Series, subjects: pd.Series, place: str) -> pd.Series:
+    """Minutes from each subject's first day, which a date or a number gives."""
+    texts = texts.where(texts != "").groupby(subjects).ffill().fillna("")
+    numbers = pd.to_numeric(texts.str.replace(r"(?i)^d(ay)? ?", "", regex=True), errors="coerce")
+    if numbers.notna().all() and numbers.max() < EXCEL_DAYS[1]:
+        return DAY * (numbers - numbers.groupby(subjects).transform("min"))
+    return _from_stamps(texts, subjects, place, "date").minutes // DAY * DAY
+
+
+def _from_clock(
+    clock: pd.Series, subjects: pd.Series, days: pd.Series | None, place: str
+) -> Timing:
+    if clock.max() > DAY or clock.min() < 0:
+        return Timing(clock, np.nan, "hours and minutes")
+    # A date that never changes may be that of the visit, rather than of each sample.
+    dated = pd.Series(False, clock.index)
+    if days is not None:
+        dated = days.where(~cells.are_missing(days)).groupby(subjects).transform("nunique") > 1
+    parts = [_in_order(own, place) for _, own in clock[~dated].groupby(subjects[~dated])]
+    if days is not None and dated.any():
+        parts.append(clock[dated] + _days(days[dated], subjects[dated], place))
+    minutes = pd.concat(parts).reindex(clock.index)
+    return Timing(minutes, np.nan, "times of day" + " with their dates" * bool(dated.any()))
+
+
+def _since_first(minutes: pd.Series, subjects: pd.Series) -> Timing:
+    origins = minutes.groupby(subjects).transform("min")
+    return Timing((minutes - origins).round(6), origins, "dates and times")
+
+
+def _from_stamps(texts: pd.Series, subjects: pd.Series, place: str, noun: str = "time") -> Timing:
+    is_iso = re.match(r"\d{4}", texts.iloc[0])
     readings = []
-    for day_first in (False,) if re.match(r"\d{4}", texts.iloc[0]) else (False, True):
+    for style in [{"format": "ISO8601"}] if is_iso else [{"dayfirst": False}, {"dayfirst": True}]:
         with warnings.catch_warnings(action="ignore", category=UserWarning):
-            stamps = pd.to_datetime(texts, errors="coerce", dayfirst=day_first, utc=True)
-        minutes = (stamps - pd.Timestamp(0, tz="UTC")).dt.total_seconds() / 60
-        origins = minutes.groupby(subjects).transform("min")
-        readings.append(Timing((minutes - origins).round(6), origins))
+            stamps = pd.to_datetime(texts, errors="coerce", utc=True, **style)
+        minutes = (stamps - pd.Timestamp(0, tz="UTC").as_unit("s")).dt.total_seconds().round() / 60
+        readings.append(_since_first(minutes, subjects))
+    _check(max((x.minutes for x in readings), key=pd.Series.count), texts, place, noun)
     complete = [reading for reading in readings if reading.minutes.notna().all()]
-    if not complete:
-        best = max((x.minutes for x in readings), key=pd.Series.count)
-        line = best.index[best.isna()][0]
-        raise _refuse(place, line, texts[line])
     # Day and month the wrong way round put a month between consecutive days.
     shortest = min(complete, key=lambda reading: reading.minutes.max())
-    if shortest.minutes.max() > 27 * 1440 and not complete[0].minutes.equals(complete[-1].minutes):
+    if shortest.minutes.max() > 27 * DAY and not complete[0].minutes.equals(complete[-1].minutes):
         raise InputError(f"{place}: day and month cannot be told apart. Write dates as 2027-01-31.")
     return shortest
 
 
-def _scale(
-    times: pd.Series, subjects: pd.Series, stated: str, given: str | None, place: str
-) -> float:
-    if given and stated in UNITS and UNITS[given] != UNITS[stated]:
+def _steps(times: pd.Series, subjects: pd.Series) -> np.ndarray:
+    return np.concatenate([np.diff(np.unique(own)) for _, own in times.groupby(subjects)])
+
+
+def _lacks_colons(times: pd.Series, subjects: pd.Series) -> bool:
+    """Whether they are times of day, as in 850, 900, 910: evenly spaced only when so read."""
+    if times.nunique() < 8 or not (times.isin(range(2401)) & (times % 100 < 60)).all():
+        return False
+
+    def evenness(minutes: pd.Series) -> float:
+        in_rows = (minutes.groupby(subjects).diff().dropna() % DAY).to_numpy()
+        orders = (x[x > 0] for x in (in_rows, _steps(minutes, subjects)))
+        return max((np.mean(np.abs(x - np.median(x)) <= 2) for x in orders if x.size), default=0)
+
+    return evenness(times) < evenness(times // 100 * 60 + times % 100) >= 0.8
+
+
+def _passes_midnight(minutes: pd.Series, subjects: pd.Series) -> bool:
+    """Whether hours or fractions of a day are those of the clock: they rise, but for one fall."""
+    steps, own = minutes.groupby(subjects).diff(), minutes.groupby(subjects)
+    falls, is_day = steps < 0, minutes.between(0, DAY).all()
+    wraps = falls & (steps + DAY <= 3 * steps[steps > 0].median())
+    # Elapsed times with a few rows out of place also fall once, but near an end.
+    inner = (own.cumcount() > 2) & (own.cumcount(ascending=False) > 1)
+    is_once = own.transform("last") <= own.transform("first")
+    return bool(is_day and falls.any() and (wraps & inner & is_once)[falls].all())
+
+
+def unit(stated: str, given: str | None, place: str) -> float | None:
+    """In minutes, if it is `stated` in the header or `given` by the user."""
+    word = re.split(r"[\s.,]", stated.lower())[0]
+    found = {UNITS[x] for x in (word, (given or "").lower()) if x in UNITS}
+    if len(found) > 1:
         raise InputError(
             f"{place}: the header gives times in {stated}, but --time-unit is {given}. "
             "Correct one of them."
         )
-    if given or stated in UNITS:
-        return UNITS[given or stated]
-    steps = np.concatenate([np.diff(np.unique(own)) for _, own in times.groupby(subjects)])
+    return found.pop() if found else None
+
+
+def _check_minutes(times: pd.Series, subjects: pd.Series, place: str) -> None:
+    steps = _steps(times, subjects)
     if not steps.size:
         raise InputError(f"{place}: no subject has samples at two times. Check the columns.")
     spacing, (least, most) = np.median(steps).round(6), PLAUSIBLE_MINUTES
     if not least <= spacing <= most:
         raise InputError(
             f"{place}: the time unit is not stated, and the median spacing, {spacing:.3g}, is "
-            f"outside the {least} to {most} that is taken as minutes. Give --time-unit min or h."
+            f"outside the {least} to {most} that is taken as minutes. Give --time-unit min, h or, "
+            "for a spreadsheet's fractions of a day, d."
         )
-    return 1.0
 
 
 def to_minutes(
-    texts: pd.Series, subjects: pd.Series, stated: str, given: str | None, decimal: str, place: str
+    texts: pd.Series,
+    subjects: pd.Series,
+    days: pd.Series | None,
+    stated: str,
+    given: str | None,
+    decimal: str,
+    place: str,
 ) -> Timing:
-    """`texts` are indexed by line. The unit is `stated` in the header or `given` by the user."""
+    """`texts`, and any `days` that go with times of day, are indexed by line."""
     if CLOCK.fullmatch(texts.iloc[0]):
-        return Timing(_from_clock(texts, subjects, place), np.nan)
+        clock = _check(texts.map({x: _on_clock(x) for x in texts.unique()}), texts, place)
+        if stated.lower() in ("mm:ss", "min:s", "min:sec"):
+            return Timing(clock / 60, 0.0, "minutes and seconds")
+        return _from_clock(clock, subjects, days, place)
     if STAMP.fullmatch(texts.iloc[0]):
         return _from_stamps(texts, subjects, place)
-    numbers = {}
-    for line, text in texts.drop_duplicates().items():
-        value = cells.parse(text, decimal)
-        if value is None or value.censored or not np.isfinite(value.number):
-            raise _refuse(place, int(str(line)), text)
-        numbers[text] = value.number
-    times = texts.map(numbers).astype(float)
-    return Timing(times * _scale(times, subjects, stated, given, place), 0.0)
+    numbers, censored, _ = cells.Notation(decimal).column(texts)
+    times = _check(pd.Series(numbers, texts.index).mask(censored), texts, place)
+    scale = unit(stated, given, place)
+    is_dated = times.between(*EXCEL_DAYS).all() and (times % 1 > 0).mean() > 0.5
+    if is_dated and scale in (None, DAY):
+        return _since_first(((times - EXCEL_1970) * DAY * 60).round() / 60, subjects)
+    if scale is None and _lacks_colons(times, subjects):
+        return _from_clock(times // 100 * 60 + times % 100, subjects, days, place)
+    if scale is None:
+        _check_minutes(times, subjects, place)
+        return Timing(times, 0.0, "minutes, since no unit is given")
+    if scale >= 60 and _passes_midnight(times * scale, subjects):
+        return _from_clock(times * scale, subjects, days, place)
+    return Timing(times * scale, 0.0, [name for name, x in UNITS.items() if x == scale][-1])
 
 
 def hour_of_day(text: str | float, where: str) -> float:
     """From 17:30, 5:30 pm or 17.5."""
-    match, hour = CLOCK.fullmatch(str(text).strip()), np.nan
-    if match:
-        hour = int(match[1]) + int(match[2]) / 60
-        hour = hour % 12 + 12 * (match[4].lower() == "pm") if match[4] else hour
-    elif value := cells.parse(str(text).replace(",", "."), "."):
-        hour = value.number
+    value = cells.parse(str(text).replace(",", "."), ".")
+    hour = value.number if value else _on_clock(str(text).strip()) / 60
     if not 0 <= hour <= 24:
         raise InputError(f"{where} is {text!r}. Give a time of day, such as 09:30.")
     return hour

@@ -65,6 +65,18 @@ SAME = {
         )
     ),
     "group column": long("subject,group,time,lh", lambda s, t, v: f"{s},control,{t},{v}"),
+    "header in a comment": "# Study 4\n# "
+    + long("id time(h) lh", lambda s, t, v: f"{s} {t / 60} {v}"),
+    "R's row numbers": long("id time lh", lambda s, t, v: f"{len(set(s))}{t} {s} {t} {v}"),
+    "totals and footnotes": long() + "Total,,80\n* haemolysed\n",
+    "averages beside": wide("time,007,Zoë,Mean,SD", lambda t, a, b: f"{t},{a},{b},{a + b},1.5"),
+    "a row a subject": "\n".join(
+        ",".join(map(str, [name, *own])) for name, own in ({"ID": TIMES} | VALUES).items()
+    ),
+    "named once": long(row=lambda s, t, v: f"{'' if t else s},{t},{v}"),
+    "samples' IDs": long("id,subject,time,lh", lambda s, t, v: f"{s}-{t},{s},{t},{v}"),
+    "a counter by any name": wide("Probe,time,007,Zoë", lambda t, a, b: f"{t // 10},{t},{a},{b}"),
+    "a spreadsheet's dates": long(row=lambda s, t, v: f"{s},{46450.99 + t / 1440:.8f},{v}"),
 }
 
 
@@ -88,6 +100,49 @@ def test_headerless_tables_of_numbers(read_text):
 def test_columns_with_unusual_names_are_not_lost(read_text):
     assert_clean(read_text(wide("time,M,N")), names="MN")
     assert_clean(read_text(long("horse,time,lh").replace("Zoë", "8")), names=["007", "8"])
+
+
+def clocked(written, rows=ROWS, header="subject,time,lh"):
+    return long(header, lambda s, t, v: f"{s},{written(*divmod(1410 + t, 1440))},{v}", rows)
+
+
+CLOCKS = {
+    "unsorted": clocked(lambda _, x: f"{x // 60}:{x % 60:02}", ROWS[::-1]),
+    "sorted by the clock": clocked(
+        lambda _, x: f"{x // 60}:{x % 60:02}", ROWS[3:8] + ROWS[:3] + ROWS[8:]
+    ),
+    "no colons": clocked(lambda _, x: f"{x // 60:02}{x % 60:02}"),
+    "hours": clocked(lambda _, x: x / 60, header="subject,hours,lh"),
+    "with dates": clocked(
+        lambda day, x: f"0{3 + day}.02.2027,{x // 60}:{x % 60:02}",
+        ROWS[1:] + ROWS[:1],
+        "subject,date,time,lh",
+    ),
+}
+
+
+@pytest.mark.parametrize("text", CLOCKS.values(), ids=CLOCKS)
+def test_other_times_of_day_pass_midnight(read_text, text):
+    assert_clean(read_text(text), start=1410)
+
+
+def test_a_column_may_name_each_rows_hormone(read_text):
+    text = long("id,analyte,time,value", lambda s, t, v: f"{s},LH,{t},{v}\n{s},FSH,{t + 5},1")
+    assert_clean(read_text(text, hormone="lh"))
+    with pytest.raises(InputError, match="--hormone"):
+        read_text(text)
+
+
+def test_a_labs_own_words_are_settled_by_options(read_text):
+    text = long().replace(",3.25", ",n.d.").replace("007,30,4", "007,30,-99.0")
+    with pytest.raises(InputError, match=r"line 4.*--below-limit 'n.d.'.*--missing 'n.d.'"):
+        read_text(text)
+    series = read_text(text, below_limit="N.D.", missing="-99")[0]
+    assert (series.missing, list(series.times[series.censored])) == (1, [20])
+
+
+def test_two_records_a_month_apart_are_not_one():
+    assert "most of its record" in Series("a", [*TIMES, *TIMES + 43200], np.ones(16)).problem
 
 
 def test_the_clock_passes_midnight(read_text):
@@ -166,6 +221,12 @@ REFUSED = {
     "more cells than the header": (long().replace("3.25", "3,25"), {}),
     "2 times": (wide("time,a,a"), {}),
     "no row with a time": ("", {}),
+    "the clock goes back": (
+        long(row=lambda s, t, v: f"{s},{12 if t < 60 else 1}:{t % 60:02},{v}"),
+        {},
+    ),
+    "Serum LH, Serum FSH": (wide("time,Serum LH,Serum FSH"), {}),
+    "line 10: the times start again": (long().replace("Zoë", "007"), {}),
 }
 
 

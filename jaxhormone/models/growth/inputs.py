@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from jaxhormone.data.grid import refuse
 from jaxhormone.errors import InputError
 from jaxhormone.models.growth import references
 from jaxhormone.models.growth.references import BY, Reference
@@ -47,11 +48,6 @@ CHANGES = {
 RAW = ("bone_age", "previous_age", "treated_age", *(x.raw for x in SCORES.values()))
 
 
-def _refuse(place: str, rows: pd.Series, reason: str) -> None:
-    if rows.any():
-        raise InputError(f"{place}, line {rows.idxmax()}: {reason}")
-
-
 def _score(table: pd.DataFrame, score: Score, reference: Reference, place: str) -> pd.Series:
     for column in (score.at, score.sex):
         if isinstance(column, str) and column not in table:
@@ -59,7 +55,7 @@ def _score(table: pd.DataFrame, score: Score, reference: Reference, place: str) 
     at, sex = (table[x] if isinstance(x, str) else pd.Series(x, table.index) for x in score[2:])
     with np.errstate(all="ignore"):
         found = references.sds(reference, table[score.raw], sex, at)
-    _refuse(
+    refuse(
         place,
         table[score.raw].notna() & at.notna() & sex.notna() & ~(found.abs() < LARGEST_SDS),
         f"{score.raw} or its {BY[score.reference]} lies far outside the reference for "
@@ -86,14 +82,14 @@ def derive(table: pd.DataFrame, given: Mapping[str, Reference], place: str) -> p
     for name, (first, second, *ages) in CHANGES.items():
         if {first, second, *ages} <= set(table):
             years = table[ages[1]] - table[ages[0]] if ages else pd.Series(1, table.index)
-            _refuse(
+            refuse(
                 place,
                 years < SHORTEST_YEARS,
                 f"{' must be months before '.join(ages)}. Correct one.",
             )
             add(name, (table[second] - table[first]) / years)
     if {"bone_age", "age"} <= set(table):
-        _refuse(place, table["age"] <= 0, "age is not positive. Correct it.")
+        refuse(place, table["age"] <= 0, "age is not positive. Correct it.")
         add("bone_age_ratio", table["bone_age"] / table["age"])
     return table
 

@@ -7,7 +7,8 @@ import pandas as pd
 from scipy.special import boxcox
 
 from jaxhormone.data import patients
-from jaxhormone.data.read import Source
+from jaxhormone.data.grid import refuse
+from jaxhormone.data.sources import Source
 from jaxhormone.errors import InputError
 
 Reference = dict[str, list[float]]
@@ -55,11 +56,7 @@ def read(name: str, source: Source) -> Reference:
         | (table[["m", "s"]] <= 0).any(axis=1)
         | table.duplicated(["sex", "at"])
     )
-    if is_bad.any():
-        raise InputError(
-            f"{found.place}, line {is_bad.idxmax()}: give each sex and {BY[name]} one full row, "
-            "with M and S above 0."
-        )
+    refuse(found.place, is_bad, f"give each sex and {BY[name]} one full row, with M and S above 0.")
     return {str(column): x.tolist() for column, x in table.items()}
 
 
