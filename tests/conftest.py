@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import jaxhormone
+from jaxhormone.engine import compiler, hardware
 
 # As the command line does, and before anything starts JAX.
 jaxhormone.configure_jax()
@@ -22,6 +23,13 @@ def compilation_cache(tmp_path_factory):
     folder = tmp_path_factory.getbasetemp()
     folder = folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder
     jax.config.update("jax_compilation_cache_dir", str(folder / "programs"))
+
+
+@pytest.fixture(autouse=True)
+def exactness_on_a_gpu(request):
+    """Where there is one, the samplers' checks run on it, with their replicates side by side."""
+    with compiler.using(hardware.gpus()[:1] if "exactness" in request.path.name else ()):
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -11,6 +11,7 @@ from typing import Any
 import jax
 import platformdirs
 
+from jaxhormone.core import mapping
 from jaxhormone.engine import hardware, shapes
 from jaxhormone.engine.hardware import Devices
 from jaxhormone.engine.protocol import PyTree
@@ -83,7 +84,7 @@ def compiled(function: Callable[..., PyTree], static: tuple, *args: PyTree) -> j
     devices = chosen.get() or hardware.cpus()[:1]
     key, platform = (function, static, devices, signature(args)), devices[0].platform
     if key not in _programs:
-        with _locks[platform], hardware.computing_on(devices):
+        with _locks[platform], hardware.computing_on(devices), mapping.tracing(platform == "gpu"):
             if key not in _programs:
                 start = time.perf_counter()
                 program = jax.jit(lambda *args: function(*static, *args))

@@ -84,8 +84,5 @@ def advance_batch(sampler: Sampler, devices: Devices, batch: Request) -> Chunk:
         subjects = jax.shard_map(
             subjects, mesh=mesh, in_specs=axis, out_specs=axis, check_vma=False
         )
-    token = mapping.is_wide.set(True)
-    try:
+    with mapping.tracing(wide=True):
         return subjects(batch)
-    finally:
-        mapping.is_wide.reset(token)

@@ -19,10 +19,13 @@ from jaxhormone.engine.chains import Chains, Padded, Route
 from jaxhormone.engine.checkpoint import CheckpointError, Slot, fingerprint
 from jaxhormone.engine.host import Host
 from jaxhormone.engine.protocol import Job, Outcome, Progress, Run, Sampler, Settings, SubjectError
+from jaxhormone.engine.spool import Spool
 from jaxhormone.engine.subject import Subject
 from jaxhormone.errors import InputError
 
 EXCHANGE_SECONDS, EXCHANGED_SUBJECTS = 0.25, 64
+SUBJECTS_IN_MEMORY = 100
+"""The results of further ones go to disk."""
 
 
 def _failure(error: Exception) -> Outcome:
@@ -63,7 +66,7 @@ class _Cohort:
         self.ranks = jax.process_count() if settings.shared else 1
         self.rank = jax.process_index() if settings.shared else 0
         self.own = dict(fitted[self.rank :: self.ranks])
-        self.unsent: list[tuple[int, Outcome]] = []
+        self.unsent, self.spool = list[int](), Spool()
         mark = fingerprint(sampler, settings, {i: x.packed for i, x in fitted})
         if self.ranks > 1 and len(set(cluster.exchange(mark))) > 1:
             raise InputError(
@@ -86,8 +89,13 @@ class _Cohort:
             raise
         except Exception as error:
             outcome = _failure(error)
+        self._keep(index, outcome)
+        self.unsent.append(index)
+
+    def _keep(self, index: int, outcome: Outcome) -> None:
+        if len(self.outcomes) >= SUBJECTS_IN_MEMORY:
+            outcome = outcome._replace(result=self.spool.keep(outcome.result))
         self.outcomes[index] = outcome
-        self.unsent.append((index, outcome))
         self.report()
 
     async def _share(self) -> None:
@@ -97,10 +105,12 @@ class _Cohort:
             await asyncio.sleep(EXCHANGE_SECONDS)
             sent, self.unsent = self.unsent[:EXCHANGED_SUBJECTS], self.unsent[EXCHANGED_SUBJECTS:]
             is_done = not self.unsent and self.own.keys() <= self.outcomes.keys()
-            messages = await asyncio.to_thread(cluster.exchange, (sent, is_done))
-            self.outcomes = dict(x for own, _ in messages for x in own) | self.outcomes
+            message = {index: self.outcomes[index] for index in sent}, is_done
+            messages = await asyncio.to_thread(cluster.exchange, message)
+            for outcomes, _ in messages:
+                for index in outcomes.keys() - self.outcomes.keys():
+                    self._keep(index, outcomes[index])
             is_complete = all(is_done for _, is_done in messages)
-            self.report()
 
     async def run(self, threads: Executor) -> None:
         groups = Counter(x.group for x in self.own.values())

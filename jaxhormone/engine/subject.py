@@ -35,6 +35,14 @@ class Verdict(NamedTuple):
     diagnostics: Mapping[str, Diagnostics]
     objection: str
 
+    @property
+    def slowest(self) -> str:
+        return min(self.diagnostics, key=lambda name: self.diagnostics[name].ess_bulk)
+
+    @property
+    def ess(self) -> float:
+        return self.diagnostics[self.slowest].ess_bulk
+
 
 def _length(draws: PyTree) -> int:
     return jax.tree.leaves(draws)[0].shape[1]
@@ -51,9 +59,14 @@ def _kept(history: PyTree, wanted: int) -> PyTree:
     return _take(history, np.linspace(first, length - 1, wanted).round().astype(int))
 
 
-def _judge(quantities: Callable, objection: Callable, history: PyTree, wanted: int) -> Verdict:
-    found = quantities(_kept(history, wanted))
-    return Verdict({name: diagnose(x) for name, x in found.items()}, objection(history))
+def _judge(
+    quantities: Callable, objection: Callable, history: PyTree, wanted: int, suspect: str | None
+) -> Verdict:
+    """If the `suspect` quantity still falls short, the others are not looked at."""
+    found, objected = quantities(_kept(history, wanted)), objection(history)
+    if suspect and not objected and shortfall(own := {suspect: diagnose(found[suspect])}):
+        return Verdict(own, objected)
+    return Verdict({name: diagnose(x) for name, x in found.items()}, objected)
 
 
 def _retune(retune: Callable, data: PyTree, states: PyTree, draws: PyTree) -> PyTree:
@@ -119,7 +132,7 @@ class Subject:
             return False
         if sweeps >= course.next_review:
             course.next_review *= 4
-            if not _least_ess(verdict) >= self.sampler.review[1] and allowed > 2 * sweeps:
+            if not verdict.ess >= self.sampler.review[1] and allowed > 2 * sweeps:
                 await self._retune(self.history)
                 await self._draw_anew(sweeps // 4 if warmup else 0)
                 return True
@@ -131,7 +144,7 @@ class Subject:
 
     async def _sample(self, report: Callable[[float], None]) -> Verdict:
         await self._begin()
-        saved_at = time.monotonic()
+        saved_at, suspect = time.monotonic(), None
         while True:
             if time.monotonic() > saved_at + SAVING_SECONDS:
                 await self._save()
@@ -140,10 +153,19 @@ class Subject:
                 more = min(missing, max(KEPT_DRAWS, self.wanted // 1000 * 50))
                 self.history = join([self.history, await self._draws(more)])
                 continue
-            verdict = await self.host(
-                _judge, self.job.quantities, self.job.objection, self.history, self.wanted
+            is_routine = self.chains.tally.sweeps < min(
+                self.course.next_review, self.settings.max_sweeps
             )
-            report(_least_ess(verdict))
+            checks = self.job.quantities, self.job.objection
+            verdict = await self.host(
+                _judge,
+                *checks,
+                self.history,
+                self.wanted,
+                suspect if is_routine and not self.settings.draws else None,
+            )
+            suspect = verdict.slowest
+            report(verdict.ess)
             if not await self._go_on(verdict):
                 return verdict
 
@@ -171,7 +193,3 @@ class Subject:
             diagnostics=diagnostics,
             **vars(tally),
         )
-
-
-def _least_ess(verdict: Verdict) -> float:
-    return min(found.ess_bulk for found in verdict.diagnostics.values())

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from jaxhormone.engine import spool
 from jaxhormone.engine.protocol import Outcome, Run, Settings
 from jaxhormone.errors import InputError
 from jaxhormone.results.fit import FORMAT_VERSION, Fit
@@ -70,9 +71,14 @@ def stack(axis: str, labels: Sequence[str], parts: Sequence[xr.Dataset | None]) 
         arrays = {index: part.variables[name] for index, part in present.items() if name in part}
         first = next(iter(arrays.values()))
         shape = np.max([array.shape for array in arrays.values()], axis=0).astype(int)
-        values = np.full((len(parts), *shape), np.nan, first.dtype)
-        for index, array in arrays.items():
-            values[index, ...][tuple(map(slice, array.shape))] = array.values
+        values = spool.empty((len(parts), *shape), first.dtype)
+        for index in range(len(parts)):
+            values[index] = np.nan
+            if index in arrays:
+                own = arrays[index].values
+                values[index, ...][tuple(map(slice, own.shape))] = own
+                spool.release(own)
+            spool.release(values)
         stacked[name] = (axis, *first.dims), values
     dataset = xr.Dataset(stacked, {**next(iter(present.values())).coords, axis: list(labels)})
     drawn = [name for name in ("chain", "draw") if name in dataset.dims]
@@ -99,6 +105,7 @@ def _summary(subjects: Sequence[Subject]) -> pd.DataFrame:
                 draws = outcome.result.groups["posterior"][row.quantity]
                 own = draws.sel(hormone=row.hormone) if "hormone" in draws.dims else draws
                 cells |= summarise(own.values) | outcome.diagnostics[row.key]._asdict()
+                spool.release(own.values)
             table.append(cells)
     return pd.DataFrame(table, columns=SUMMARY_COLUMNS)
 

@@ -43,12 +43,16 @@ class Configuration(NamedTuple):
 
 
 class ProcessState(NamedTuple):
-    """Points stay sorted, but their terms stay put: `terms[i]` is the term of the i-th point."""
+    """Points stay sorted, but their terms stay put: `terms[i]` is the term of the i-th point.
+
+    `precision` is the surrogate's. In it and in `basis`, what belongs to a free term is stale.
+    """
 
     points: Points
     terms: Int[Array, " slots"]
     basis: Float[Array, "terms samples"]
     regression: Regression
+    precision: Float[Array, "terms terms"]
 
     @property
     def configuration(self) -> Configuration:
@@ -95,6 +99,7 @@ def start_process(
         jnp.arange(fixed, size, dtype=jnp.int32),
         surrogate.basis,
         Regression(coefficients, surrogate.whitened_mean @ root, root.T @ root),
+        surrogate.factor @ surrogate.factor.T,
     )
 
 
@@ -120,18 +125,13 @@ def _splice(points: Points, terms: Array, jump: Jump) -> tuple[Points, Array]:
 
 def _refit(
     state: ProcessState, curves: Array, jump: Jump, scores: Array, process: Process
-) -> tuple[Regression, Scalar]:
+) -> tuple[Regression, Array, Scalar]:
     """Remove terms last to first and add them first to last, so that the reverse jump retraces it.
 
     The j-th new point inherits the score of the j-th old one. A score with no such partner is
     drawn from, or given back to, a standard normal.
     """
-    basis = state.basis
-
-    def precision_times(vector: Array) -> Array:
-        signal = vector @ basis
-        return basis @ (signal * process.likelihood.precision) + process.prior.precision * vector
-
+    basis, precision = state.basis, state.precision
     regression, log_ratio = state.regression, jnp.zeros_like(jump.log_ratio)
     passed = {}
     for j in reversed(range(curves.shape[0])):
@@ -147,12 +147,15 @@ def _refit(
             jnp.sum(curve * process.likelihood.shift) + process.prior.shift[-1],
         )
         regression, log_jacobian = regression.add(
-            term, is_added, passed[j], overlaps, own, precision_times
+            term, is_added, passed[j], overlaps, own, precision
         )
+        is_own = jnp.arange(len(overlaps)) == term
+        row = jnp.where(is_own, own.precision, overlaps)
+        precision = jnp.where(is_own[:, None], row, jnp.where(is_own, row[:, None], precision))
         log_normal = -0.5 * (passed[j] ** 2 + math.log(2 * math.pi))
         unpartnered = (j < jump.removed).astype(log_normal.dtype) - is_added
         log_ratio += log_jacobian + unpartnered * log_normal
-    return regression, log_ratio
+    return regression, precision, log_ratio
 
 
 def _propose(
@@ -162,12 +165,14 @@ def _propose(
     curves, basis = process.response_fn(jnp.clip(jump.times, *process.window)), state.basis
     for j, curve in enumerate(curves):
         basis = basis.at[state.terms[-1 - j]].set(curve)
-    regression, log_ratio = _refit(state._replace(basis=basis), curves, jump, scores, process)
+    regression, precision, log_ratio = _refit(
+        state._replace(basis=basis), curves, jump, scores, process
+    )
     points, terms = _splice(state.points, state.terms, jump)
     is_full = points.count > terms.shape[0] - SPARE_SLOTS
     is_valid = jnp.all(gaps(points, process.window) > 0) & ~is_full
     log_ratio = jnp.where(is_valid, log_ratio + jump.log_ratio, -jnp.inf)
-    return ProcessState(points, terms, basis, regression), log_ratio, is_full
+    return ProcessState(points, terms, basis, regression, precision), log_ratio, is_full
 
 
 def _noise(key: Array, state: BirthDeathState, moves: int) -> Float[Array, "moves processes _"]:
@@ -187,7 +192,10 @@ def _move(
     moved, log_ratios, is_full = zip(*proposals, strict=True)
     proposed = init(moved, target.logdensity_fn)
     # A free term's row is only multiplied by zero, so a rejection need not restore it.
-    kept = (x._replace(basis=y.basis) for x, y in zip(state.processes, moved, strict=True))
+    kept = (
+        x._replace(basis=y.basis, precision=y.precision)
+        for x, y in zip(state.processes, moved, strict=True)
+    )
     log_ratio = proposed.logdensity - state.logdensity + sum(log_ratios) - spent
     state, rate = accept(
         noise[0, UNIFORMS], log_ratio, proposed, state._replace(processes=tuple(kept))

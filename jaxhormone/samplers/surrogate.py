@@ -4,7 +4,6 @@ The signal is `coefficients @ basis`. The stand-in only shapes proposals: every 
 rejects on the exact density. It must not depend on the coefficients.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -91,12 +90,12 @@ class Regression(NamedTuple):
         score: Scalar,
         overlaps: Float[Array, " terms"],
         own: Gaussian,
-        precision_times: Callable[[Array], Array],
+        matrix: Float[Array, "terms terms"],
     ) -> tuple["Regression", Scalar]:
-        """`overlaps` is the term's row of the precision matrix; `own` its diagonal and shift."""
+        """`overlaps` is the term's row of the precision `matrix`; `own` its diagonal and shift."""
         explained = overlaps @ self.covariance
         # One refinement. Without it, rounding errors compound when terms are nearly collinear.
-        explained += (overlaps - precision_times(explained)) @ self.covariance
+        explained += (overlaps - explained @ matrix) @ self.covariance
         precision = jnp.where(enabled, own.precision - jnp.sum(overlaps * explained), 1)
         mean = (own.shift - jnp.sum(overlaps * self.mean)) / precision
         slope = jnp.where(enabled, (jnp.arange(overlaps.shape[0]) == term) - explained, 0)

@@ -53,7 +53,10 @@ def test_a_killed_run_resumes_to_the_same_draws(tmp_path, unbroken, monkeypatch)
     assert first[0.97] > 1000, "the broken subject began again"
 
 
-def test_ctrl_c_stops_the_run_and_keeps_what_finished(tmp_path, unbroken):
+def test_ctrl_c_stops_the_run_and_keeps_what_finished(tmp_path):
+    # A shell starts background jobs with the signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
     def interrupt(state):
         if state[:3] == (2, 6, None):
             os.kill(os.getpid(), signal.SIGINT)

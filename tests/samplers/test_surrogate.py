@@ -37,7 +37,7 @@ def test_removing_a_term_equals_building_without_it_and_adding_undoes_it():
     rebuilt = regression([True, True, True, False, True], reduced.coefficients)
     own = Gaussian(PRECISION[3, 3], SHIFT[3])
     restored, backward = reduced.add(
-        3, yes, score, jnp.asarray(PRECISION[3]), own, lambda x: PRECISION @ x
+        3, yes, score, jnp.asarray(PRECISION[3]), own, jnp.asarray(PRECISION)
     )
     for found, expected in zip((*reduced, *restored), (*rebuilt, *full), strict=True):
         np.testing.assert_allclose(found, expected, atol=1e-12)

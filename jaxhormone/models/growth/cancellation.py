@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from jaxhormone.core.mapping import each
 from jaxhormone.engine import compiler
 from jaxhormone.models.growth.network import Networks, forward, padded
 
@@ -40,7 +41,7 @@ def _cancel(networks: Networks, x: Array, y: Array, judges: Array) -> tuple[Arra
                 live[index], lambda: error(live.at[index].set(False)), lambda: jnp.inf
             )
 
-        errors = jax.lax.map(without, jnp.arange(len(x)))
+        errors = each(without, jnp.arange(len(x)))
         return live.at[errors.argmin()].set(False), (errors.argmin(), errors.min())
 
     everything = jnp.ones(len(x), bool)

@@ -16,6 +16,7 @@ from scipy import special
 
 from jaxhormone.core.assay import Samples
 from jaxhormone.core.locations import Window
+from jaxhormone.core.mapping import each
 from jaxhormone.engine import compiler
 from jaxhormone.engine.shapes import single_precision
 from jaxhormone.models.deconvolution import chain, tuning
@@ -130,7 +131,7 @@ def _replicates(case, model, faults, sweeps, starts, sources, data):
         return case.features(source), case.features(end)
 
     with case.broken(faults):
-        return jax.lax.map(replicate, jnp.stack([starts[0], sources, starts[1]], axis=1))
+        return each(replicate, jnp.stack([starts[0], sources, starts[1]], axis=1))
 
 
 def _batches(case, model, faults, sweeps, starts, sources, data):

@@ -13,6 +13,7 @@ from jax.flatten_util import ravel_pytree
 from scipy import special, stats
 
 from jaxhormone import Series
+from jaxhormone.core.mapping import each
 from jaxhormone.engine import compiler, shapes
 from jaxhormone.models.generator import chain, filters, moves, signals
 from jaxhormone.models.generator.blocks import Study, cut_up
@@ -147,7 +148,7 @@ def _replicates(scheme, model, proposal, faults, sweeps, seeds, data):
         return features(first[1], source), features(last, end.state)
 
     with broken(faults):
-        return jax.lax.map(replicate, seeds)
+        return each(replicate, seeds)
 
 
 def _prior_coordinates(model):

@@ -16,6 +16,7 @@ from scipy import stats
 
 from jaxhormone.core import turnover
 from jaxhormone.core.dosing import Dose
+from jaxhormone.core.mapping import each
 from jaxhormone.data.study import Course, Measurements, Study
 from jaxhormone.engine import compiler, shapes
 from jaxhormone.models.pkpd import chain
@@ -104,7 +105,7 @@ def _replicates(target, fault, sweeps, redraws, sources, starts, seeds):
 
     right = chain.colour
     with mock.patch.object(chain, "colour", colour), mock.patch.object(nuts, "DOUBLINGS", 3):
-        return jax.lax.map(replicate, (sources, starts, seeds))
+        return each(replicate, (sources, starts, seeds))
 
 
 def run(target, fault, sweeps, redraws, sources, starts, data_seeds):
