@@ -32,6 +32,7 @@ def train_growth(
     folds: int = Plan.folds,
     seed: int = Plan.seed,
     cores: int | None = None,
+    device: str = Plan.device,
     overwrite: bool = False,
     progress: Callable[[Progress], None] | None = None,
     **reading: Unpack[PatientOptions],
@@ -43,7 +44,7 @@ def train_growth(
     """
     start, plan, target = (
         time.perf_counter(),
-        Plan(method, folds, seed, cores),
+        Plan(method, folds, seed, cores, device),
         patients.key(target),
     )
     output.check(out, overwrite)

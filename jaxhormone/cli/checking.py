@@ -5,7 +5,8 @@ from typing import Annotated, Any
 import typer
 
 from jaxhormone.cli import reading
-from jaxhormone.cli.options import given, one_message, sharing
+from jaxhormone.cli.messages import one_message
+from jaxhormone.cli.options import given, sharing
 
 app = typer.Typer()
 AsThere = Annotated[str | None, typer.Option(metavar="NAME", help="As in the fit.")]

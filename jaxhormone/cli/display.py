@@ -11,15 +11,10 @@ from rich.table import Table
 
 from jaxhormone.engine.protocol import Progress
 from jaxhormone.report import tables
-from jaxhormone.results.fit import Fit
+from jaxhormone.results.fit import HEADLINES, Fit
 from jaxhormone.results.learned import GrowthModel
 
 MOST_ROWS = 20
-SHOWN = {
-    "deconvolution": ("pulse_count", "half_life", "baseline"),
-    "generator": ("pulse_count", "k", "f", "half_life"),
-    "dst": ("sensitivity", "specificity", "ppv", "npv"),
-}
 
 
 @contextmanager
@@ -56,15 +51,16 @@ def _columns(fit: Fit) -> dict[str, dict[str, str]]:
     """Each column's cells, by subject."""
 
     def column(part: Fit, quantity: str) -> dict[str, str]:
-        return {name: str(own[quantity]) for name, own in tables.estimates(part).items()}
+        return {name: str(own.get(quantity, "–")) for name, own in tables.estimates(part).items()}
 
     if not fit.is_paired:
         return {
-            tables.label(quantity): column(fit, quantity) for quantity in SHOWN[fit.run["model"]]
+            tables.label(quantity): column(fit, quantity)
+            for quantity in HEADLINES[fit.run["model"]]
         }
     names = [fit.run["settings"][role] for role in ("driver", "response")]
     return {
-        "Link": {name: x["coupling"] or "–" for name, x in fit.run["subjects"].items()},
+        "Link": {name: x.get("coupling") or "–" for name, x in fit.run["subjects"].items()},
         **{
             f"{tables.hormone_label(x)} pulses": column(fit.hormone(x), "pulse_count")
             for x in names
@@ -75,10 +71,12 @@ def _columns(fit: Fit) -> dict[str, dict[str, str]]:
 
 def _subjects(fit: Fit) -> Table:
     columns, noun = _columns(fit), "Protocol" if fit.run["model"] == "dst" else "Subject"
-    table = Table(noun, *columns, box=box.SIMPLE_HEAD)
-    for name in fit.run["subjects"]:
-        marked = f"{name} (!)" if name in fit.problems else name
-        table.add_row(marked, *(cells[name] for cells in columns.values()))
+    problems, more = fit.problems, len(fit.run["subjects"]) - MOST_ROWS
+    caption = f"and {more:,} more" if more > 0 else None
+    table = Table(noun, *columns, box=box.SIMPLE_HEAD, caption=caption)
+    for name in list(fit.run["subjects"])[:MOST_ROWS]:
+        marked = f"{name} (!)" if name in problems else name
+        table.add_row(marked, *(cells.get(name, "–") for cells in columns.values()))
     return table
 
 
@@ -97,12 +95,12 @@ def show(fit: Fit | GrowthModel, out: Path) -> None:
     elif len(studies := fit.run.get("studies", {})) == 1:
         console.print(_population(fit))
         console.print(f"Routes of the doses: {', '.join(next(iter(studies.values()))['routes'])}")
-    elif not studies and len(fit.run["subjects"]) <= MOST_ROWS:
+    elif not studies:
         console.print(_subjects(fit))
     for name, study in fit.run.get("studies", {}).items():
         for note in study.get("notes", ()):
             console.print(f"{name}: {note}", soft_wrap=True)
-    console.print(repr(fit), soft_wrap=True)
+    console.print(fit.verdict, soft_wrap=True)
     console.print(
         f"Report: {out / 'report.html'} ({fit.run['seconds']['total']:.0f} s)", soft_wrap=True
     )

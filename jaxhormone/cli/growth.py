@@ -7,8 +7,9 @@ import typer
 
 import jaxhormone
 from jaxhormone.cli import options, reading
+from jaxhormone.cli.messages import one_message
 from jaxhormone.cli.options import Folder, Overwrite
-from jaxhormone.cli.running import Cores, Seed
+from jaxhormone.cli.running import Cores, Device, Seed
 from jaxhormone.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, help="Predict the response to growth hormone.")
@@ -35,12 +36,13 @@ def train(
     id_column: reading.IdColumn = None,
     seed: Seed = 0,
     cores: Cores = None,
+    device: Device = "auto",
     overwrite: Overwrite = False,
     **shared: Any,
 ) -> None:
     """Train a model, validate it, and find the inputs that matter."""
     arguments: dict = options.given(locals()) | {"exclude": exclude or ()}
-    with options.one_message():
+    with one_message():
         pairs = [text.split("=", 1) for text in arguments.pop("reference") or ()]
         if any(len(pair) != 2 for pair in pairs):
             raise InputError("Write --reference as NAME=FILE, such as igf1=igf1.csv.")
@@ -62,7 +64,7 @@ def predict(
     """Predict for new patients, with intervals."""
     arguments = options.given(locals())
     jaxhormone.configure_jax()
-    with options.one_message():
+    with one_message():
         table = jaxhormone.predict_growth(**arguments)
     imputed, outside = ((table[name] != "").sum() for name in ("imputed", "outside_range"))
     typer.echo(

@@ -7,14 +7,17 @@ from typing import Annotated, Any
 import typer
 
 import jaxhormone
-from jaxhormone.cli import checking, deconvolution, generator, growth, pkpd, running
-from jaxhormone.cli.options import Overwrite, fit, one_message, sharing
+from jaxhormone.cli import checking, deconvolution, exporting, generator, growth, pkpd, running
+from jaxhormone.cli.messages import one_message
+from jaxhormone.cli.options import Overwrite, fit, given, sharing
 from jaxhormone.cli.running import Seed
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.add_typer(checking.app)
 app.add_typer(deconvolution.app)
 app.add_typer(generator.app)
+app.add_typer(exporting.app)
+app.add_typer(running.app)
 app.add_typer(pkpd.app, name="pkpd")
 app.add_typer(growth.app, name="growth")
 
@@ -42,9 +45,10 @@ def demo(
     **shared: Any,
 ) -> None:
     """Fit a bundled cohort of simulated LH, and write a report."""
+    options = given(locals())
     names = (f"jaxhormone-demo-{n}" if n > 1 else "jaxhormone-demo" for n in itertools.count(1))
-    out = out or next(Path(name) for name in names if not Path(name).exists())
-    fit("demo", out, overwrite=overwrite, **shared)
+    options["out"] = out or next(Path(name) for name in names if not Path(name).exists())
+    fit("demo", **options)
 
 
 @app.command()
@@ -76,13 +80,3 @@ def simulate(
         )
     truth = " and ".join(f"{out.stem}_{name}" for name in result._fields[1:])
     typer.echo(f"Wrote {out}, and the truth in {truth}.")
-
-
-@app.command()
-def report(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A fit's folder.")]) -> None:
-    """Write a saved fit's report again."""
-    from jaxhormone.results.folder import load_any
-
-    with one_message():
-        jaxhormone.write_report(load_any(folder), folder / "report.html")
-    typer.echo(f"Wrote {folder / 'report.html'}")

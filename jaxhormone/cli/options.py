@@ -1,14 +1,15 @@
-"""What the commands share: options, and the exit codes 2 (bad input) and 3 (a doubtful fit)."""
+"""What the commands share: options, and the exit code 3 of a doubtful fit."""
 
 import inspect
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import jaxhormone
+from jaxhormone.cli import settings
+from jaxhormone.cli.messages import one_message
 from jaxhormone.errors import InputError
 
 Folder = Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")]
@@ -16,11 +17,11 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier
 
 
 def sharing(*groups: Callable[..., None]) -> Callable[[Callable], Callable]:
-    """Give a command, as its `**shared`, those parameters of each group that it lacks."""
+    """Give a command, as its `**shared`, --settings and each group's other parameters."""
 
     def extend(command: Any) -> Callable:
         found: dict[str, inspect.Parameter] = {}
-        for function in (command, *groups):
+        for function in (command, *groups, settings.option):
             for name, parameter in inspect.signature(function).parameters.items():
                 found.setdefault(name, parameter.replace(kind=parameter.KEYWORD_ONLY))
         del found["shared"]
@@ -33,16 +34,8 @@ def sharing(*groups: Callable[..., None]) -> Callable[[Callable], Callable]:
 
 def given(variables: dict[str, Any]) -> dict[str, Any]:
     """A command's arguments, from its `locals()`."""
-    return {x: y for x, y in variables.items() if x != "shared"} | variables["shared"]
-
-
-@contextmanager
-def one_message() -> Iterator[None]:
-    try:
-        yield
-    except (InputError, OSError) as error:
-        typer.echo(f"Error: {error}", err=True)
-        raise typer.Exit(2) from None
+    found = variables | variables["shared"]
+    return {name: x for name, x in found.items() if name not in ("shared", "settings")}
 
 
 def fit(name: str, out: Path, **arguments: Any) -> None:

@@ -7,6 +7,7 @@ import typer
 
 import jaxhormone
 from jaxhormone.cli import options, reading, running
+from jaxhormone.cli.messages import one_message
 from jaxhormone.cli.options import Folder, Overwrite
 from jaxhormone.cli.running import MaxSweeps, Seed
 from jaxhormone.errors import InputError
@@ -55,6 +56,7 @@ def _protocol(number: int, text: str) -> "jaxhormone.Protocol":
 
 
 @app.command()
+@options.sharing()
 def dst(
     out: Folder,
     fit: Annotated[
@@ -75,11 +77,12 @@ def dst(
     animals: Annotated[int, typer.Option(help="How many to simulate.")] = 10_000,
     seed: Seed = 0,
     overwrite: Overwrite = False,
+    **shared: Any,
 ) -> None:
     """Simulate the suppression test: protocols A and B, and your own."""
-    arguments = dict(locals())
+    arguments = options.given(locals())
     jaxhormone.configure_jax()
-    with options.one_message():
+    with one_message():
         own = [_protocol(*x) for x in enumerate(arguments.pop("protocol") or (), 1)]
         result = jaxhormone.dst(protocols=own, **arguments)
     options.finish(result, out)

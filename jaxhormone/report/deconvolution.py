@@ -1,20 +1,25 @@
 """The report of a deconvolution, of one hormone or a pair."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from jaxhormone.report import population, tables
-from jaxhormone.report.figures import subject_figure
-from jaxhormone.report.html import each_subject, png
+from matplotlib.figure import Figure
+
+from jaxhormone.report import html, population, tables
+from jaxhormone.report.figures import group, subject_figure
 from jaxhormone.report.pair_figures import pair_figure
 from jaxhormone.results.fit import Fit
 
 SUSPECT_P = 0.01
+ROLES = ("driver", "response")
 
 
 def _cautions(fit: Fit, name: str) -> list[str]:
     """What a reader should know about a subject, although its chains may have converged."""
-    checks = fit.posterior["checks"].to_dataset().sel(subject=name)
-    empty = float((fit.posterior["posterior"]["pulse_count"].sel(subject=name) == 0).mean())
+    checks, empty = (
+        group(fit, "checks", name),
+        (group(fit, "posterior", name)["pulse_count"] == 0).mean(),
+    )
     cautions = []
     if empty > 0.05:
         cautions.append(
@@ -30,36 +35,46 @@ def _cautions(fit: Fit, name: str) -> list[str]:
     return cautions
 
 
-def _series(fit: Fit, name: str) -> dict[str, Any]:
-    """What is shown of one hormone of one subject."""
-    shown = {"estimates": tables.estimates(fit)[name], "cautions": []}
-    if fit.run["subjects"][name]["status"] == "failed":
-        return shown
-    return shown | {
-        "figures": [png(subject_figure(fit, name))],
-        "cautions": _cautions(fit, name),
-        "pulses": fit.pulses.to_dict("records"),
-    }
-
-
-def _subject(fit: Fit, name: str) -> dict[str, Any]:
-    facts = fit.run["subjects"][name]
+def subject_figures(fit: Fit, name: str) -> dict[str, Figure]:
     if not fit.is_paired:
-        return {"name": name, **facts, **_series(fit, name)}
-    subject = {"name": name, **facts, "link": tables.estimates(fit.hormone(facts["hormone"]))[name]}
-    for role in ("driver", "response"):
-        own = fit.hormone(facts[role]["hormone"])
-        subject[role] = facts[role] | _series(own, name)
-        if facts[role].get("single_fit", "failed") != "failed" and "single_curves" in fit.posterior:
-            subject[role]["alone"] = tables.single_estimates(own, name)
-    if facts["status"] != "failed":
-        subject["figure"] = png(pair_figure(fit, name))
-    return subject | {"cautions": subject["driver"]["cautions"] + subject["response"]["cautions"]}
+        return {"": subject_figure(fit, name)}
+    own = {role: subject_figure(fit.hormone(fit.run["settings"][role]), name) for role in ROLES}
+    return {"pair": pair_figure(fit, name)} | own
 
 
-def content(fit: Fit) -> tuple[str, dict[str, Any]]:
+def cohort_figures(fit: Fit) -> dict[str, Figure]:
+    return {}
+
+
+def _pairs(fit: Fit, chosen: Sequence[str] | None) -> list[dict[str, Any]]:
+    names = {role: fit.run["settings"][role] for role in ROLES}
+    subjects = html.listed(fit.hormone("-".join(names.values())), lambda fit, name: [])
+    for role, hormone in names.items():
+        for subject, row in zip(
+            subjects, html.listed(fit.hormone(hormone), _cautions), strict=True
+        ):
+            subject[role] = subject[role] | {x: row[x] for x in ("estimates", "cautions")}
+            subject["cautions"] += [
+                f"{tables.hormone_label(hormone)}: {x}" for x in row["cautions"]
+            ]
+    for subject in html.to_draw(subjects, chosen, 3):
+        pair, name = fit.only(subject["name"]), subject["name"]
+        pictures = html.pngs(subject_figures(pair, name))
+        subject["figure"] = pictures["pair"]
+        for role, hormone in names.items():
+            own, shown = pair.hormone(hormone), subject[role]
+            shown |= {"figures": [pictures[role]], "pulses": own.pulses.to_dict("records")}
+            if shown.get("single_fit", "failed") != "failed" and "single_curves" in fit.posterior:
+                shown["alone"] = tables.single_estimates(own, name)
+    return subjects
+
+
+def content(fit: Fit, chosen: Sequence[str] | None) -> tuple[str, dict[str, Any]]:
     """The template, and what fills it."""
-    shown: dict[str, Any] = {"subjects": each_subject(fit, _subject)}
+    shown: dict[str, Any] = {"cited": ["carlson", "green", "vehtari"]}
     if "population" in fit.posterior or fit.tables.keys() & {"groups", "effects", "windows"}:
         shown["population"] = population.content(fit)
-    return "pair" if fit.is_paired else "single", shown
+    if fit.is_paired:
+        return "pair", shown | {"subjects": _pairs(fit, chosen)}
+    subjects = html.with_figures(fit, html.listed(fit, _cautions), chosen, subject_figures)
+    return "single", shown | {"subjects": subjects, "overall": tables.overall(fit)}

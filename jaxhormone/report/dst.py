@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from jaxhormone.report import figures, tables
 from jaxhormone.report.figures import BLUE, INK, ORANGE
-from jaxhormone.report.html import png
+from jaxhormone.report.html import pngs
 from jaxhormone.results.fit import Fit
 
 AXES = {
@@ -19,8 +19,9 @@ AXES = {
 }
 
 
-def plot_course(fit: Fit, protocol: str, axes: Axes) -> Axes:
+def plot_course(fit: Fit, protocol: str, axes: Axes | None = None) -> Axes:
     """Cortisol in healthy and in sick animals, with the sample's time and the threshold."""
+    axes = axes or figures.blank(fit, protocol)
     table, facts = (
         fit.tables["courses"].query("subject == @protocol"),
         fit.run["subjects"][protocol],
@@ -37,8 +38,9 @@ def plot_course(fit: Fit, protocol: str, axes: Axes) -> Axes:
     return axes
 
 
-def plot_half_life(fit: Fit, axes: Axes) -> Axes:
+def plot_half_life(fit: Fit, axes: Axes | None = None) -> Axes:
     """Specificity within each tenth of the animals, by their terminal half-life."""
+    axes = axes or figures.blank()
     groups = fit.tables["half_life"].groupby("subject", sort=False)
     lines = [axes.plot(x["terminal_half_life"], x["specificity"], "o-")[0] for _, x in groups]
     figures.legend(axes, lines, [str(name) for name, _ in groups])
@@ -46,8 +48,16 @@ def plot_half_life(fit: Fit, axes: Axes) -> Axes:
     return axes
 
 
-def plot_map(fit: Fit, axes: Axes, protocol: str, quantity: str, across: str, up: str) -> Axes:
+def plot_map(
+    fit: Fit,
+    axes: Axes | None = None,
+    protocol: str = "A",
+    quantity: str = "specificity",
+    across: str = "wait",
+    up: str = "dose",
+) -> Axes:
     """A slice of the map, through one of the paper's protocols."""
+    axes = axes or figures.blank()
     table, facts = fit.tables["map"], fit.run["subjects"][protocol]
     held = [name for name in ("route", *AXES) if name not in (across, up)]
     table = table[(table[held] == [facts[name] for name in held]).all(axis=1)]
@@ -84,7 +94,7 @@ def cheapest(fit: Fit) -> pd.DataFrame:
     return ranked.drop_duplicates(["route", "threshold"]).sort_values(["threshold", "route"])
 
 
-def content(fit: Fit) -> tuple[str, dict[str, Any]]:
+def cohort_figures(fit: Fit) -> dict[str, Figure]:
     names = list(fit.run["subjects"])
     rows = -(-len(names) // 2)
     courses, panels = figures.grid(rows, 2, (11, 3.6 * rows))
@@ -93,11 +103,14 @@ def content(fit: Fit) -> tuple[str, dict[str, Any]]:
     panels[-1].set_visible(len(names) % 2 == 0)
     half_life, (axes,) = figures.grid(1, 1, (6, 3.6))
     plot_half_life(fit, axes)
-    shown: dict[str, Any] = {
-        "estimates": tables.estimates(fit),
-        "courses": png(courses),
-        "half_life": png(half_life),
-    }
+    drawn = {"courses": courses, "half_life": half_life}
+    drawn |= {"map": _map_figure(fit)} if "map" in fit.tables else {}
+    status = fit.run["subjects"][names[0]]["status"]
+    return {name: figures.mark(figure, status) for name, figure in drawn.items()}
+
+
+def content(fit: Fit) -> tuple[str, dict[str, Any]]:
+    shown: dict[str, Any] = {"estimates": tables.estimates(fit), "cited": ["held"]}
     if "map" in fit.tables:
-        shown |= {"map": png(_map_figure(fit)), "cheapest": cheapest(fit).to_dict("records")}
-    return "dst", shown
+        shown["cheapest"] = cheapest(fit).to_dict("records")
+    return "dst", shown | pngs(cohort_figures(fit))

@@ -1,4 +1,4 @@
-"""One subject's panels. Each draws on the axes that it is given, and returns them."""
+"""One subject's panels. Each draws on the axes given, or on new ones, and returns them."""
 
 import numpy as np
 import xarray as xr
@@ -6,11 +6,32 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from jaxhormone.report.tables import LABELS
+from jaxhormone.report.tables import label as quantity_label
 from jaxhormone.results.fit import Fit
 
 INK, BLUE, ORANGE, GREY = "#22303c", "#1f6fb2", "#c8570f", "#8794a1"
+RED, TIME = "#b3261e", "Time (min)"
 CHAINS = ("#1f6fb2", "#c8570f", "#2e8b57", "#7a52a3")
+
+
+def mark(figure: Figure, status: str, name: str = "") -> Figure:
+    """A figure that leaves the report carries its name, and any doubt."""
+    is_sound = status == "converged"
+    if title := ": ".join(filter(None, [name, "" if is_sound else status])):
+        figure.text(0, 1.01, title, color=INK if is_sound else RED, parse_math=False)
+    return figure
+
+
+def blank(fit: Fit | None = None, name: str = "") -> Axes:
+    """New axes, which pyplot and notebooks show. Their title doubts an unconverged fit."""
+    from matplotlib import pyplot
+
+    axes = pyplot.subplots(figsize=(7, 3), layout="constrained")[1]
+    axes.spines[["top", "right"]].set_visible(False)
+    units = fit.run.get("studies", fit.run["subjects"]) if fit else {}
+    if name in units and (status := units[name]["status"]) != "converged":
+        axes.set_title(status, loc="right", color=RED, fontsize=10)
+    return axes
 
 
 def group(fit: Fit, name: str, subject: str) -> dict[str, np.ndarray]:
@@ -24,30 +45,32 @@ def band(axes: Axes, curves: dict[str, np.ndarray], name: str, colour: str) -> N
     axes.plot(times, curves[name], color=colour, linewidth=1.2)
 
 
-def plot_concentration(fit: Fit, subject: str, axes: Axes) -> Axes:
+def plot_concentration(fit: Fit, subject: str, axes: Axes | None = None) -> Axes:
     """The samples, and the fitted concentration with its 95% band. A triangle is a limit."""
+    axes = axes or blank(fit, subject)
     band(axes, group(fit, "curves", subject), "concentration", BLUE)
     data = group(fit, "observed_data", subject)
     for censored, style in ((0, {"marker": "o", "ms": 2.8}), (1, {"marker": "v", "mfc": "white"})):
         chosen = data["censored"] == censored
         axes.plot(data["time"][chosen], data["value"][chosen], ls="", color=INK, **style)
-    axes.set_ylim(bottom=0)
+    axes.set(ylim=(0, None), xlabel=TIME)
     unit = fit.summary.query("subject == @subject and quantity == 'baseline'")["unit"].item()
     suffix = "" if unit == "concentration" else f" ({unit})"
     axes.set_ylabel(f"Concentration{suffix}", parse_math=False)
     return axes
 
 
-def plot_secretion(fit: Fit, subject: str, axes: Axes) -> Axes:
+def plot_secretion(fit: Fit, subject: str, axes: Axes | None = None) -> Axes:
     """Basal and pulsatile secretion together, with the 95% band."""
+    axes = axes or blank(fit, subject)
     band(axes, group(fit, "curves", subject), "secretion", ORANGE)
-    axes.set_ylim(bottom=0)
-    axes.set_ylabel("Secretion per min")
+    axes.set(ylim=(0, None), xlabel=TIME, ylabel="Secretion per min")
     return axes
 
 
-def plot_pulse_probability(fit: Fit, subject: str, axes: Axes) -> Axes:
+def plot_pulse_probability(fit: Fit, subject: str, axes: Axes | None = None) -> Axes:
     """The probability of a pulse near each time, and the called pulses with their intervals."""
+    axes = axes or blank(fit, subject)
     curves = group(fit, "curves", subject)
     axes.fill_between(curves["time"], curves["pulse_probability"], color=GREY, alpha=0.5, lw=0)
     calls = fit.pulses[fit.pulses["subject"] == subject]
@@ -55,20 +78,23 @@ def plot_pulse_probability(fit: Fit, subject: str, axes: Axes) -> Axes:
     for edge, fill in ((False, INK), (True, "white")):
         chosen = calls[calls["edge"] == edge]
         axes.plot(chosen["time"], chosen["probability"], "o", ms=4, color=INK, mfc=fill)
-    axes.set(ylim=(0, 1.12), yticks=[0, 0.5, 1], ylabel=f"P(pulse\n±{curves['reach']:.2g} min)")
+    axes.set(ylim=(0, 1.12), yticks=[0, 0.5, 1], xlabel=TIME)
+    axes.set(ylabel=f"P(pulse\n±{curves['reach']:.2g} min)")
     return axes
 
 
-def plot_residuals(fit: Fit, subject: str, axes: Axes) -> Axes:
+def plot_residuals(fit: Fit, subject: str, axes: Axes | None = None) -> Axes:
+    axes = axes or blank(fit, subject)
     times = group(fit, "observed_data", subject)["time"]
     axes.axhspan(-2, 2, color=GREY, alpha=0.15, linewidth=0)
     axes.plot(times, group(fit, "checks", subject)["residual"], "o", ms=2, color=INK)
-    axes.set_ylabel("Residual\n(SD)")
+    axes.set(xlabel=TIME, ylabel="Residual\n(SD)")
     return axes
 
 
-def plot_discrepancy(fit: Fit, subject: str, axes: Axes) -> Axes:
+def plot_discrepancy(fit: Fit, subject: str, axes: Axes | None = None) -> Axes:
     """The χ² of the data against that of a replicate, draw by draw."""
+    axes = axes or blank(fit, subject)
     checks = group(fit, "checks", subject)
     observed = checks["chi_square_observed"]
     axes.plot(observed, checks["chi_square_replicated"], "o", ms=1.6, color=BLUE, alpha=0.5)
@@ -77,16 +103,20 @@ def plot_discrepancy(fit: Fit, subject: str, axes: Axes) -> Axes:
     return axes
 
 
-def plot_trace(fit: Fit, subject: str, axes: Axes, quantity: str = "half_life") -> Axes:
+def plot_trace(
+    fit: Fit, subject: str, axes: Axes | None = None, quantity: str = "half_life"
+) -> Axes:
+    axes = axes or blank(fit, subject)
     draws = group(fit, "posterior", subject)[quantity]
     for index, chain in enumerate(draws):
         axes.plot(chain, color=CHAINS[index % len(CHAINS)], linewidth=0.4, alpha=0.7)
-    axes.set(xlabel="Draw", ylabel=LABELS[quantity])
+    axes.set(xlabel="Draw", ylabel=quantity_label(quantity))
     return axes
 
 
-def plot_count(fit: Fit, subject: str, axes: Axes) -> Axes:
+def plot_count(fit: Fit, subject: str, axes: Axes | None = None) -> Axes:
     """The posterior of the pulse count, with a mark for each chain's own estimate."""
+    axes = axes or blank(fit, subject)
     draws = group(fit, "posterior", subject)["pulse_count"]
     counts = np.arange(max(0, draws.min() - 1), draws.max() + 2)
     shares = (draws[..., None] == counts).mean(axis=1)
@@ -149,9 +179,8 @@ def share_time(fit: Fit, subject: str, courses: np.ndarray) -> None:
         axes.set_xlim(start - (end - start) / 50, end + (end - start) / 50)
         axes.yaxis.set_label_coords(-0.06, 0.5)
     for axes in courses[:-1]:
-        axes.set_xticks([])
+        axes.set(xticks=[], xlabel="")
     courses[-1].xaxis.set_major_locator(MaxNLocator(13, steps=[1, 1.2, 2.4, 3, 6, 10]))
-    courses[-1].set_xlabel("Time (min)")
 
 
 def subject_figure(fit: Fit, subject: str) -> Figure:

@@ -1,35 +1,47 @@
 """The pulse generator's report and its panels."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from jaxhormone.report import figures, tables
+from jaxhormone.report import figures, html, tables
 from jaxhormone.report.figures import BLUE, GREY, INK, ORANGE, group
-from jaxhormone.report.html import each_subject, png
 from jaxhormone.results.fit import Fit
 
 COLUMNS = ("pulse_count", "k", "half_life", "f", "tau_on", "tau_off")
 
 
-def plot_generator(fit: Fit, subject: str, axes: Axes) -> Axes:
+def plot_generator(fit: Fit, subject: str, axes: Axes | None = None) -> Axes:
     """The probability that the generator is on, minute by minute."""
+    axes = axes or figures.blank(fit, subject)
     curves = group(fit, "curves", subject)
     axes.fill_between(curves["time"], curves["on_probability"], color=ORANGE, alpha=0.6, lw=0)
-    axes.set(ylim=(0, 1.05), yticks=[0, 0.5, 1], ylabel="P(on)")
+    axes.set(ylim=(0, 1.05), yticks=[0, 0.5, 1], xlabel=figures.TIME, ylabel="P(on)")
     return axes
 
 
-def plot_basal(fit: Fit, subject: str, axes: Axes) -> Axes:
+def plot_basal(fit: Fit, subject: str, axes: Axes | None = None) -> Axes:
+    axes = axes or figures.blank(fit, subject)
     figures.band(axes, group(fit, "curves", subject), "basal", GREY)
-    axes.set(ylim=(0, 1), yticks=[0, 1], ylabel="Basal\nsignal")
+    axes.set(ylim=(0, 1), yticks=[0, 1], xlabel=figures.TIME, ylabel="Basal\nsignal")
     return axes
 
 
-def plot_k_against_f(fit: Fit, axes: Axes) -> Axes:
+def plot_joint(fit: Fit, subject: str, axes: Axes | None = None, ending: str = "") -> Axes:
+    """The draws of k against those of f. `ending` is "_after" for those after an intervention."""
+    axes = axes or figures.blank(fit, subject)
+    draws = group(fit, "posterior", subject)
+    axes.plot(*(draws[x + ending].ravel() for x in "fk"), "o", ms=1, color=BLUE, alpha=0.3)
+    axes.set(xlabel="f", ylabel="k")
+    return axes
+
+
+def plot_k_against_f(fit: Fit, axes: Axes | None = None) -> Axes:
     """Each converged subject's mean and 95% interval, coloured by group."""
+    axes = axes or figures.blank()
     subjects = fit.subjects.query("status == 'converged'")
     f, k = (fit.summary[fit.summary["quantity"] == x].set_index("subject") for x in "fk")
     points = []
@@ -69,9 +81,7 @@ def subject_figure(fit: Fit, subject: str, ending: str = "") -> Figure:
         plot(fit, subject, axes)
         if (cut := fit.run["settings"]["intervention_at"]) is not None:
             axes.axvline(cut, color=INK, linestyle="--", linewidth=0.8)
-    draws = group(fit, "posterior", subject)
-    checks[0].plot(*(draws[x + ending].ravel() for x in "fk"), "o", ms=1, color=BLUE, alpha=0.3)
-    checks[0].set(xlabel="f", ylabel="k")
+    plot_joint(fit, subject, checks[0], ending)
     figures.plot_trace(fit, subject, checks[1], "f" + ending)
     checks[1].set_ylabel("f")
     figures.plot_trace(fit, subject, checks[2])
@@ -96,21 +106,24 @@ def _cautions(fit: Fit, name: str) -> list[str]:
     return cautions
 
 
-def _subject(fit: Fit, name: str) -> dict[str, Any]:
-    shown = {"name": name, **fit.run["subjects"][name], "estimates": tables.estimates(fit)[name]}
-    if shown["status"] == "failed":
-        return shown | {"cautions": []}
-    is_split = fit.run["settings"]["two_records"]
-    parts = {"": _record(fit, 0), "_after": _record(fit, 1)} if is_split else {"": fit}
-    drawn = [png(subject_figure(part, name, ending)) for ending, part in parts.items()]
-    pulses = fit.pulses.to_dict("records")
-    return shown | {"figures": drawn, "pulses": pulses, "cautions": _cautions(fit, name)}
+def subject_figures(fit: Fit, name: str) -> dict[str, Figure]:
+    if not fit.run["settings"]["two_records"]:
+        return {"": subject_figure(fit, name)}
+    before, after = _record(fit, 0), _record(fit, 1)
+    return {"before": subject_figure(before, name), "after": subject_figure(after, name, "_after")}
 
 
-def content(fit: Fit) -> tuple[str, dict[str, Any]]:
+def cohort_figures(fit: Fit) -> dict[str, Figure]:
+    if len(fit.run["subjects"]) - len(fit.problems) < 2:
+        return {}
+    figure, (axes,) = figures.grid(1, 1, (7, 4.5))
+    plot_k_against_f(fit, axes)
+    return {"overview": figure}
+
+
+def content(fit: Fit, chosen: Sequence[str] | None) -> tuple[str, dict[str, Any]]:
+    subjects = html.with_figures(fit, html.listed(fit, _cautions), chosen, subject_figures)
     shown: dict[str, Any] = {name: table.to_dict("records") for name, table in fit.tables.items()}
-    if len(fit.run["subjects"]) - len(fit.problems) > 1:
-        figure, (axes,) = figures.grid(1, 1, (7, 4.5))
-        plot_k_against_f(fit, axes)
-        shown["overview"] = png(figure)
-    return "generator", shown | {"subjects": each_subject(fit, _subject), "headline": COLUMNS}
+    shown |= {"subjects": subjects, "headline": COLUMNS, "overall": tables.overall(fit)}
+    shown["cited"] = ["andrieu", "vehtari", "voliotis"]
+    return "generator", shown | html.pngs(cohort_figures(fit))

@@ -3,12 +3,11 @@
 import base64
 import io
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import jinja2
-import joblib
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
@@ -16,7 +15,7 @@ from PIL import Image
 from jaxhormone.report import tables
 from jaxhormone.results.fit import Fit
 
-SUBJECTS_PER_CORE = 20
+MOST_FIGURES = 40
 
 
 def png(figure: Figure) -> str:
@@ -28,12 +27,49 @@ def png(figure: Figure) -> str:
     return base64.b64encode(buffer.getvalue()).decode()
 
 
-def each_subject(fit: Fit, describe: Callable[[Fit, str], dict[str, Any]]) -> list[dict[str, Any]]:
-    """Drawing holds the interpreter's lock, so a large cohort is shared among processes."""
-    names = list(fit.run["subjects"])
-    cores = min(fit.run["device"]["cores"], joblib.cpu_count(), 1 + len(names) // SUBJECTS_PER_CORE)
-    tasks = (joblib.delayed(describe)(fit.only(name), name) for name in names)
-    return joblib.Parallel(cores, max_nbytes=None)(tasks)
+def pngs(figures: Mapping[str, Figure]) -> dict[str, str]:
+    return {name: png(figure) for name, figure in figures.items()}
+
+
+def listed(fit: Fit, cautions: Callable[[Fit, str], list[str]]) -> list[dict[str, Any]]:
+    """What the tables show of each subject, for one hormone."""
+    estimates, called = tables.estimates(fit), fit.pulses["subject"].value_counts()
+    return [
+        facts
+        | {"name": name, "number": number, "estimates": estimates.get(name, {})}
+        | {"called": called.get(name, 0)}
+        | {"cautions": [] if facts["status"] == "failed" else cautions(fit, name)}
+        for number, (name, facts) in enumerate(fit.run["subjects"].items(), 1)
+    ]
+
+
+def to_draw(
+    subjects: list[dict[str, Any]], chosen: Sequence[str] | None, figures_each: int = 1
+) -> list[dict[str, Any]]:
+    """Marks the `chosen` as drawn, or else a few: first the unconverged, then those with notes."""
+    fitted = [x for x in subjects if x["status"] != "failed"]
+    ranked = sorted(fitted, key=lambda x: (x["status"] == "converged", not x["cautions"]))
+    names = (
+        {x["name"] for x in ranked[: MOST_FIGURES // figures_each]} if chosen is None else {*chosen}
+    )
+    drawn = [x for x in fitted if x["name"] in names]
+    for subject in drawn:
+        subject["drawn"] = True
+    return drawn
+
+
+def with_figures(
+    fit: Fit,
+    subjects: list[dict[str, Any]],
+    chosen: Sequence[str] | None,
+    draw: Callable[[Fit, str], Mapping[str, Figure]],
+) -> list[dict[str, Any]]:
+    """The `listed` subjects, of which those `to_draw` have their figures and pulses."""
+    for subject in to_draw(subjects, chosen):
+        own = fit.only(subject["name"])
+        subject["figures"] = list(pngs(draw(own, subject["name"])).values())
+        subject["pulses"] = own.pulses.to_dict("records")
+    return subjects
 
 
 def render(path: str | os.PathLike, template: str, **content: Any) -> None:

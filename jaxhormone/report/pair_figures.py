@@ -1,4 +1,4 @@
-"""A pair's panels. Each draws on the axes that it is given, and returns them."""
+"""A pair's panels. Each draws on the axes given, or on new ones, and returns them."""
 
 import numpy as np
 import pandas as pd
@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from jaxhormone.report import figures
 from jaxhormone.report.figures import BLUE, GREY, INK, ORANGE, group
-from jaxhormone.report.tables import LABELS, hormone_label
+from jaxhormone.report.tables import hormone_label, label
 from jaxhormone.results.fit import Fit
 
 
@@ -21,8 +21,9 @@ def _paired_pulses(fit: Fit, subject: str) -> list[pd.DataFrame]:
     return [paired[paired["hormone"] == name].sort_values("pair") for name in _hormones(fit)]
 
 
-def plot_links(fit: Fit, subject: str, axes: Axes) -> Axes:
+def plot_links(fit: Fit, subject: str, axes: Axes | None = None) -> Axes:
     """A line from each paired driver pulse, at the top, to its response."""
+    axes = axes or figures.blank(fit, subject)
     driver, response = _paired_pulses(fit, subject)
     axes.plot([driver["time"], response["time"]], [1, 0], color=ORANGE, linewidth=1.4)
     axes.set_ylim(0, 1)
@@ -30,16 +31,20 @@ def plot_links(fit: Fit, subject: str, axes: Axes) -> Axes:
     return axes
 
 
-def plot_link_posterior(fit: Fit, subject: str, axes: Axes, quantity: str = "lag") -> Axes:
+def plot_link_posterior(
+    fit: Fit, subject: str, axes: Axes | None = None, quantity: str = "lag"
+) -> Axes:
+    axes = axes or figures.blank(fit, subject)
     draws = group(fit, "posterior", subject)[quantity]
     axes.hist(draws.ravel(), 30, density=True, histtype="stepfilled", color=GREY, alpha=0.7)
     axes.axvline(0, color=INK, linewidth=0.8)
-    axes.set(xlabel=LABELS[quantity] + (" (min)" if quantity == "lag" else ""), yticks=[])
+    axes.set(xlabel=label(quantity) + (" (min)" if quantity == "lag" else ""), yticks=[])
     return axes
 
 
-def plot_masses(fit: Fit, subject: str, axes: Axes) -> Axes:
+def plot_masses(fit: Fit, subject: str, axes: Axes | None = None) -> Axes:
     """Of the paired pulses, with their intervals."""
+    axes = axes or figures.blank(fit, subject)
     driver, response = _paired_pulses(fit, subject)
     style = {"color": GREY, "linewidth": 0.5}
     axes.hlines(response["mass"], driver["mass_lower"], driver["mass_upper"], **style)  # type: ignore[arg-type]

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from jaxhormone.report import figures, tables
 from jaxhormone.report.figures import BLUE, GREY, INK, ORANGE
-from jaxhormone.report.html import png
+from jaxhormone.report.html import pngs
 from jaxhormone.results.fit import Fit
 
 KINDS = {"drug": BLUE, "response": ORANGE}
@@ -33,8 +33,11 @@ def _points(axes: Axes, table: pd.DataFrame, along: str) -> None:
         axes.plot(own[along], own["value"], marker, ms=size, color=INK, mfc=fill, alpha=0.7)
 
 
-def plot_predictive(fit: Fit, study: str, axes: Axes, kind: str, dose_group: int) -> Axes:
+def plot_predictive(
+    fit: Fit, study: str, axes: Axes | None = None, kind: str = "drug", dose_group: int = 0
+) -> Axes:
     """One dose's samples, over the median and the central 95% of new individuals' samples."""
+    axes = axes or figures.blank(fit, study)
     data = fit.posterior["predictive"].to_dataset().sel(study=study).isel(dose_group=dose_group)
     curves, samples = {str(n): x.values for n, x in data.items()}, _samples(fit, study, kind)
     figures.band(axes, curves, kind, KINDS[kind])
@@ -52,8 +55,9 @@ def plot_predictive(fit: Fit, study: str, axes: Axes, kind: str, dose_group: int
     return axes
 
 
-def plot_fitted(fit: Fit, study: str, axes: Axes, kind: str) -> Axes:
+def plot_fitted(fit: Fit, study: str, axes: Axes | None = None, kind: str = "drug") -> Axes:
     """Each sample against its individual's prediction."""
+    axes = axes or figures.blank(fit, study)
     samples = _samples(fit, study, kind)
     _points(axes, samples, "predicted")
     ends = samples["value"].min(), samples["value"].max()
@@ -64,8 +68,9 @@ def plot_fitted(fit: Fit, study: str, axes: Axes, kind: str) -> Axes:
     return axes
 
 
-def plot_steady(fit: Fit, study: str, axes: Axes, quantity: str) -> Axes:
+def plot_steady(fit: Fit, study: str, axes: Axes | None = None, quantity: str = "mean") -> Axes:
     """The response's "mean" or "amplitude" against a steady concentration of the drug."""
+    axes = axes or figures.blank(fit, study)
     data = fit.posterior["steady"].to_dataset().sel(study=study)
     curves = {str(name): x.values for name, x in data.items()} | {"time": data["exposure"].values}
     figures.band(axes, curves, f"individual_{quantity}", GREY)
@@ -93,6 +98,15 @@ def _figures(fit: Fit, study: str) -> dict[str, Figure]:
     return {"checks": checks, "fitted": fitted, "steady": steady}
 
 
+def cohort_figures(fit: Fit) -> dict[str, Figure]:
+    return {
+        f"study {number} {part} {name}": figures.mark(figure, facts["status"], name)
+        for number, (name, facts) in enumerate(fit.run["studies"].items(), 1)
+        if facts["status"] != "failed"
+        for part, figure in _figures(fit, name).items()
+    }
+
+
 def content(fit: Fit) -> tuple[str, dict[str, Any]]:
     estimates, studies = tables.estimates(fit), []
     for name, facts in fit.run["studies"].items():
@@ -101,6 +115,6 @@ def content(fit: Fit) -> tuple[str, dict[str, Any]]:
             population, *individuals = _members(fit, name)
             shown["population"] = estimates[population]
             shown["members"] = {x.removeprefix(facts["prefix"]): estimates[x] for x in individuals}
-            shown["figures"] = {key: png(x) for key, x in _figures(fit, name).items()}
+            shown["figures"] = pngs(_figures(fit, name))
         studies.append(shown)
-    return "pkpd", {"studies": studies}
+    return "pkpd", {"studies": studies, "cited": ["held", "hoffman", "vehtari"]}

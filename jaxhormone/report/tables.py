@@ -112,6 +112,17 @@ def estimates(fit: Fit) -> dict[str, dict[str, Estimate]]:
     return table
 
 
+def overall(fit: Fit) -> dict[str, Estimate]:
+    """The median and quartiles of converged subjects' means, where they share a unit."""
+    rows = fit.summary.query("status == 'converged' and subject != 'population'")
+    found = {}
+    for quantity, own in rows.dropna(subset="mean").groupby("quantity"):
+        if len(own) > 2 and len(own[["hormone", "unit"]].drop_duplicates()) == 1:
+            lower, median, upper = map(number, own["mean"].quantile([0.25, 0.5, 0.75]))
+            found[str(quantity)] = Estimate(median, f"{lower}–{upper}", "", math.nan, math.nan)
+    return found
+
+
 def single_estimates(fit: Fit, subject: str) -> dict[str, Estimate]:
     """For one hormone of a compared pair: its estimates when it is fitted alone."""
     draws = fit.posterior["single_posterior"].to_dataset().sel(subject=subject)

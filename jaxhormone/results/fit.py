@@ -1,5 +1,6 @@
 """The result of fitting any model."""
 
+import html
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -7,6 +8,25 @@ import pandas as pd
 import xarray as xr
 
 FORMAT_VERSION = 1
+HEADLINES = {
+    "deconvolution": ("pulse_count", "half_life", "baseline"),
+    "paired deconvolution": ("pulse_count", "half_life", "lag"),
+    "generator": ("pulse_count", "k", "f", "half_life"),
+    "pkpd": ("cl", "vc", "terminal_half_life", "ic50"),
+    "dst": ("sensitivity", "specificity", "ppv", "npv"),
+}
+MOST_PRINTED = 10
+
+
+def printed(verdict: str, table: pd.DataFrame) -> str:
+    rows = table.to_string(max_rows=2 * MOST_PRINTED, float_format="{:.3g}".format, na_rep="–")
+    return f"{verdict}\n\n{rows}"
+
+
+def displayed(verdict: str, table: pd.DataFrame) -> str:
+    """`printed`, for a notebook."""
+    rows = table.to_html(max_rows=2 * MOST_PRINTED, float_format="{:.3g}".format, na_rep="–")
+    return f'<p style="white-space: pre-wrap">{html.escape(verdict)}</p>{rows}'
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -23,6 +43,15 @@ class Fit:
     def subjects(self) -> pd.DataFrame:
         """Each subject's status, its reason, and its counts of samples, indexed by name."""
         return pd.DataFrame.from_dict(self.run["subjects"], orient="index").rename_axis("subject")
+
+    @property
+    def means(self) -> pd.DataFrame:
+        """A row for each subject: its status, and the posterior mean of each quantity."""
+        rows = self.summary
+        names = rows["hormone"] + " " + rows["quantity"] if self.is_paired else rows["quantity"]
+        table = rows.assign(name=names).pivot_table("mean", "subject", "name", sort=False)
+        status = rows.groupby("subject", sort=False)["status"].first()
+        return pd.concat([status, table], axis=1)
 
     @property
     def problems(self) -> dict[str, str]:
@@ -69,7 +98,9 @@ class Fit:
                 groups[group] = x.sel(hormone=name, drop=True)
         return Fit(next(tables), next(tables), xr.DataTree.from_dict(groups), self.run)
 
-    def __repr__(self) -> str:
+    @property
+    def verdict(self) -> str:
+        """How many converged, and why the first few others did not."""
         units = self.run.get("studies", self.run["subjects"])
         failing = {name: x for name, x in units.items() if x["status"] != "converged"}
         heading = (
@@ -79,5 +110,16 @@ class Fit:
             heading = (
                 f"Suppression test of {len(units)} protocols ({self.run['settings']['source']})"
             )
-        lines = (f"  {name}: {x['status']}: {x['message']}" for name, x in failing.items())
-        return "\n".join([heading, *lines])
+        lines = [f"  {name}: {x['status']}: {x['message']}" for name, x in failing.items()]
+        more = [f"  and {len(lines) - MOST_PRINTED:,} more"] * (len(lines) > MOST_PRINTED)
+        return "\n".join([heading, *lines[:MOST_PRINTED], *more])
+
+    def _headlines(self) -> pd.DataFrame:
+        means, wanted = self.means, ("status", *HEADLINES.get(self.run["model"], ()))
+        return means[[name for name in means.columns if name.split()[-1] in wanted]]
+
+    def __repr__(self) -> str:
+        return printed(self.verdict, self._headlines())
+
+    def _repr_html_(self) -> str:
+        return displayed(self.verdict, self._headlines())

@@ -7,7 +7,7 @@ import secrets
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -147,7 +147,7 @@ def write(fit: Fit | GrowthModel, folder: Path) -> None:
     fit.posterior.to_netcdf(folder / "posterior.nc", engine="h5netcdf", encoding=encoding)
 
 
-def _read(folder: Path, run: dict[str, Any]) -> Fit | GrowthModel:
+def _read(folder: Path, run: dict[str, Any], files: ExitStack) -> Fit | GrowthModel:
     if run["model"] == "growth":
         parameters = json.loads((folder / "model.json").read_text(encoding="utf-8"))
         return GrowthModel(
@@ -155,32 +155,49 @@ def _read(folder: Path, run: dict[str, Any]) -> Fit | GrowthModel:
         )
     names = ["summary", "pulses", *(name for name in TABLES if name in run.get("tables", ()))]
     tables = {name: _read_table(folder, name, run) for name in names}
-    with xr.open_datatree(folder / "posterior.nc", engine="h5netcdf") as tree:
-        return Fit(tables.pop("summary"), tables.pop("pulses"), tree.load(), run, tables)
+    tree = files.enter_context(xr.open_datatree(folder / "posterior.nc", engine="h5netcdf"))
+    for name, group in tree.children.items():
+        if name != "latent":
+            group.load()
+    return Fit(tables.pop("summary"), tables.pop("pulses"), tree, run, tables)
 
 
-def load_any(path: str | os.PathLike) -> Fit | GrowthModel:
-    folder = Path(path)
-    try:
-        run = json.loads((folder / "run.json").read_text(encoding="utf-8"))
-        if run["format_version"] <= FORMAT_VERSION:
-            return _read(folder, run)
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(
-            f"{folder} is not a whole fit ({error}). Give the folder that --out named."
-        ) from error
-    raise InputError(f"{folder} was saved by a later version. Upgrade jaxhormone to open it.")
+@contextmanager
+def opened(path: str | os.PathLike, whole: bool = False) -> Iterator[Fit | GrowthModel]:
+    """Unless `whole`, the group `latent`, which is most of a fit, is read only when it is used."""
+    folder, found = Path(path), None
+    with ExitStack() as files:
+        try:
+            run = json.loads((folder / "run.json").read_text(encoding="utf-8"))
+            if run["format_version"] <= FORMAT_VERSION:
+                found = _read(folder, run, files)
+            if whole and isinstance(found, Fit):
+                found.posterior.load()
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise InputError(
+                f"{folder} is not a whole fit ({error}). Give the folder that --out named."
+            ) from error
+        if found is None:
+            raise InputError(
+                f"{folder} was saved by a later version. Upgrade jaxhormone to open it."
+            )
+        yield found
+
+
+def _load(path: str | os.PathLike) -> Fit | GrowthModel:
+    with opened(path, whole=True) as found:
+        return found
 
 
 def load(path: str | os.PathLike) -> Fit:
     """Read back the fit in a folder."""
-    if not isinstance(found := load_any(path), Fit):
+    if not isinstance(found := _load(path), Fit):
         raise InputError(f"{path} holds a growth model, not a fit. `load_growth` opens it.")
     return found
 
 
 def load_growth(path: str | os.PathLike) -> GrowthModel:
     """Read back the growth model in a folder."""
-    if not isinstance(found := load_any(path), GrowthModel):
+    if not isinstance(found := _load(path), GrowthModel):
         raise InputError(f"{path} is no growth model. Give the folder that `growth train` wrote.")
     return found

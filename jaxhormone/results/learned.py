@@ -5,6 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from jaxhormone.results.fit import displayed, printed
+
 TABLES = ("metrics", "inputs", "search", "cancellation", "sensitivity", "agreement")
 
 
@@ -24,9 +26,19 @@ class GrowthModel:
     def inputs(self) -> pd.DataFrame:
         return self.tables["inputs"]
 
-    def __repr__(self) -> str:
+    @property
+    def verdict(self) -> str:
         row, run = self.metrics.query("model == 'selected' and split == 'cv'").iloc[0], self.run
         patients = f"{run['patients']} {'simulated ' * run['simulated']}patients"
         heading = f"Model of {run['target']} from {patients}: {run['selected']}"
         scores = f"cross-validated RMSE {row['rmse']:.3g}, R² {row['r2']:.2f}"
         return "\n".join([f"{heading}, {scores}", *(f"  {note}" for note in run["notes"])])
+
+    def _headlines(self) -> pd.DataFrame:
+        return self.inputs.set_index("input")[["kept", "survival"]]
+
+    def __repr__(self) -> str:
+        return printed(self.verdict, self._headlines())
+
+    def _repr_html_(self) -> str:
+        return displayed(self.verdict, self._headlines())

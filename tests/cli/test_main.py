@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
@@ -73,3 +75,36 @@ def test_the_demo_is_what_simulate_makes_and_never_replaces_a_folder(run, tmp_pa
     )
     assert nearest["mass_y"].notna().mean() > 0.96
     assert len(called) > 25
+
+
+def test_a_toml_file_gives_options_and_a_fits_record_gives_them_again(run, tmp_path):
+    (tmp_path / "lab.toml").write_text("seed = 4\ndraws = 20\ndetection-limit = 1.6\nmissing = -99")
+    assert run("deconvolve study.csv --settings lab.toml --seed 5 --out fit").exit_code == 3
+    settings = json.loads((tmp_path / "fit/run.json").read_text())["settings"]
+    assert [settings[x] for x in ("seed", "detection_limit", "missing")] == [5, 1.6, ["-99"]]
+    assert run("deconvolve study.csv --settings fit --out again").exit_code == 3
+    assert len({(tmp_path / x / "summary.csv").read_text() for x in ("fit", "again")}) == 1
+    assert "holds the settings of" in run("generator study.csv --settings fit --out x").output
+    (tmp_path / "lab.toml").write_text("sead = 4")
+    assert "sead is no option" in run("deconvolve study.csv --settings lab.toml --out x").output
+
+
+def test_check_tells_the_kinds_of_table_apart(run, tmp_path):
+    assert "Subjects for `deconvolve` or `generator`: 3" in run("check study.csv").output
+    for text, code, words in (
+        ("time,a\n0,1\n10,2", 3, "a cannot be fitted"),
+        ("ID,TIME,AMT,DV\n1,0,5,.\n1,2,.,3", 0, "dosed by iv"),
+        ("id,sex,age\n1,m,7\n2,f,9", 0, "patients for `growth`: 2"),
+    ):
+        (tmp_path / "other.csv").write_text(text)
+        result = run("check other.csv")
+        assert (result.exit_code, words in result.output) == (code, True)
+
+
+@pytest.mark.parametrize(("line", "heavy"), [("--help", "numpy"), ("check study.csv", "jax")])
+def test_help_and_check_do_not_wait_for_heavy_imports(run, line, heavy):
+    command = [sys.executable, "-X", "importtime", "-m", "jaxhormone", *line.split()]
+    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    imported = {row.split()[-1] for row in log.splitlines()}
+    assert "typer" in imported
+    assert heavy not in imported
