@@ -66,7 +66,7 @@ class _Cohort:
         self.ranks = jax.process_count() if settings.shared else 1
         self.rank = jax.process_index() if settings.shared else 0
         self.own = dict(fitted[self.rank :: self.ranks])
-        self.unsent, self.spool = list[int](), Spool()
+        self.unsent, self.unshared, self.spool = list[int](), len(fitted), Spool()
         mark = fingerprint(sampler, settings, {i: x.packed for i, x in fitted})
         if self.ranks > 1 and len(set(cluster.exchange(mark))) > 1:
             raise InputError(
@@ -98,35 +98,50 @@ class _Cohort:
         self.outcomes[index] = outcome
         self.report()
 
-    async def _share(self) -> None:
-        """Little and often, since a collective that waited for the slowest would time out."""
-        is_complete = False
-        while not is_complete:
-            await asyncio.sleep(EXCHANGE_SECONDS)
-            sent, self.unsent = self.unsent[:EXCHANGED_SUBJECTS], self.unsent[EXCHANGED_SUBJECTS:]
-            is_done = not self.unsent and self.own.keys() <= self.outcomes.keys()
-            message = {index: self.outcomes[index] for index in sent}, is_done
-            messages = await asyncio.to_thread(cluster.exchange, message)
-            for outcomes, _ in messages:
-                for index in outcomes.keys() - self.outcomes.keys():
-                    self._keep(index, outcomes[index])
-            is_complete = all(is_done for _, is_done in messages)
-
-    async def run(self, threads: Executor) -> None:
+    async def _fit_own(self, threads: Executor) -> None:
         groups = Counter(x.group for x in self.own.values())
         route = routing.choose(self.sampler, self.settings, groups, threads, self.cores)
-        host, others = Host(self.cores, len(self.own)), []
-        if self.ranks > 1:
-            self.device |= {"processes": self.ranks, "process": self.rank}
+        host = Host(self.cores, len(self.own))
+        if route.wide:
+            self.device |= hardware.describe(route.wide.devices)
         async with asyncio.TaskGroup() as tasks:
-            if route.wide:
-                self.device |= hardware.describe(route.wide.devices)
-                others.append(tasks.create_task(route.wide.serve()))
-            work = [self._fit(index, route, host) for index in self.own]
-            if work := work + ([self._share()] if self.ranks > 1 else []):
-                await asyncio.wait(list(map(tasks.create_task, work)))
-            for task in others:
-                task.cancel()
+            server = route.wide and tasks.create_task(route.wide.serve())
+            await asyncio.gather(*(tasks.create_task(self._fit(i, route, host)) for i in self.own))
+            if server:
+                server.cancel()
+
+    async def _share(self, fitting: asyncio.Task) -> None:
+        """Little and often, since a collective that waited for the slowest would time out."""
+        while True:
+            await asyncio.wait([fitting], timeout=EXCHANGE_SECONDS)
+            sent, self.unsent = self.unsent[:EXCHANGED_SUBJECTS], self.unsent[EXCHANGED_SUBJECTS:]
+            is_broken = fitting.done() and bool(fitting.cancelled() or fitting.exception())
+            message = {index: self.outcomes[index] for index in sent}, is_broken
+            for outcomes, is_broken in await asyncio.to_thread(cluster.exchange, message):
+                if is_broken:
+                    raise InputError(
+                        "Another machine has stopped. See why there, and add --resume."
+                    )
+                for index in outcomes.keys() - self.outcomes.keys():
+                    self._keep(index, outcomes[index])
+                self.unshared -= len(outcomes)
+            if not self.unshared:
+                return
+
+    async def run(self, threads: Executor) -> None:
+        if self.ranks == 1:
+            return await self._fit_own(threads)
+        self.device |= {"processes": self.ranks, "process": self.rank}
+        fitting = asyncio.create_task(self._fit_own(threads))
+        sharing = asyncio.create_task(self._share(fitting))
+        try:
+            # Even after Ctrl-C, the others must hear that this process stops.
+            await asyncio.shield(sharing)
+        finally:
+            fitting.cancel()
+            await asyncio.wait([fitting, sharing])
+            if not fitting.cancelled():
+                fitting.result()
 
 
 def _complete(work: Coroutine, threads: int) -> None:

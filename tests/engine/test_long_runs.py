@@ -26,14 +26,18 @@ def unbroken():
     return runner.run(TOY, cohort(), Settings())
 
 
-def script(out, environment=(), **options):
+def script(out, environment=(), stderr=None, **options):
     command = [sys.executable, toy.__file__, out, json.dumps(options)]
-    return subprocess.Popen(command, env=os.environ | {"JAX_PLATFORMS": "cpu"} | dict(environment))
+    return subprocess.Popen(
+        command, stderr=stderr, env=os.environ | {"JAX_PLATFORMS": "cpu"} | dict(environment)
+    )
 
 
 def resume(out, jobs=None, **settings):
     checkpoint = Checkpoint(out, resume=True)
-    return runner.run(TOY, jobs or cohort(), Settings(checkpoint=checkpoint, **settings))
+    return runner.run(
+        TOY, jobs or cohort(), Settings(max_sweeps=10**8, checkpoint=checkpoint, **settings)
+    )
 
 
 def test_a_killed_run_resumes_to_the_same_draws(tmp_path, unbroken, monkeypatch):
@@ -92,18 +96,34 @@ def test_other_data_or_settings_are_not_resumed(tmp_path, change):
     assert sorted(tmp_path.rglob("*")) == kept
 
 
-def test_two_processes_give_what_one_does(tmp_path, unbroken):
+def on_loopback(outs, **options):
+    """The exit code and the error output of a process for each of `outs`."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         address = f"127.0.0.1:{probe.getsockname()[1]}"
     bound = {"JAX_COORDINATOR_BIND_ADDRESS": address}
-    processes = [script(tmp_path / "fit", bound, address=f"{address},2,{i}") for i in range(2)]
+    processes = [
+        script(out, bound, subprocess.PIPE, address=f"{address},{len(outs)},{index}", **options)
+        for index, out in enumerate(outs)
+    ]
     try:
-        assert [process.wait(120) for process in processes] == [0, 0]
+        return [(x.communicate(timeout=120)[1].decode(), x.returncode) for x in processes]
     finally:
         for process in processes:
             process.kill()
-    for index in range(2):
+
+
+def test_two_processes_give_what_one_does(tmp_path, unbroken):
+    for index, (errors, code) in enumerate(on_loopback([tmp_path / "fit"] * 2)):
+        assert code == 0, errors
         np.testing.assert_array_equal(np.load(tmp_path / f"fit{index}.npy"), draws_of(unbroken))
+
+
+@pytest.mark.slow
+def test_when_one_process_stops_all_do(tmp_path):
+    (tmp_path / "blocked.checkpoint").touch()
+    first, second = on_loopback([tmp_path / "fit", tmp_path / "blocked"], endless=True)
+    assert "Another machine has stopped" in first[0]
+    assert "cannot be written" in second[0]
 
 
 def test_two_devices_give_what_one_does(tmp_path, unbroken):

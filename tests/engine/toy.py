@@ -45,7 +45,7 @@ def draws_of(run):
     return np.array([outcome.result["x"] for outcome in run.outcomes])
 
 
-def main(out, address="", kill=False, layout="auto"):
+def main(out, address="", kill=False, layout="auto", endless=False):
     if address:
         cluster.join(address)
     subject.SAVING_SECONDS, looks = 0, []
@@ -55,8 +55,10 @@ def main(out, address="", kill=False, layout="auto"):
         if kill and len(looks) == 8:
             os.kill(os.getpid(), signal.SIGKILL)
 
-    settings = Settings(cores=1, layout=layout, shared=bool(address), checkpoint=Checkpoint(out))
-    run = runner.run(TOY, cohort(), settings, progress)
+    settings = Settings(
+        cores=1, max_sweeps=10**8, layout=layout, shared=bool(address), checkpoint=Checkpoint(out)
+    )
+    run = runner.run(TOY, [job(1), job(0)] if endless else cohort(), settings, progress)
     np.save(f"{out}{run.device.get('process', '')}.npy", draws_of(run))
 
 
