@@ -5,12 +5,24 @@ from typing import Annotated
 import typer
 
 import jaxhormone
+from jaxhormone.cli.messages import one_message
 
 app = typer.Typer()
 Device = Annotated[str, typer.Option(help="cpu or gpu. auto takes a GPU where it is faster.")]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
 Cores = Annotated[int | None, typer.Option(help="By default all.")]
 MaxSweeps = Annotated[int, typer.Option(help="Per chain, before giving up.")]
+
+
+def _join(address: str | None) -> str | None:
+    """Now, because importing BlackJAX starts JAX, after which it is too late."""
+    if address:
+        from jaxhormone.engine import cluster
+
+        jaxhormone.configure_jax()
+        with one_message():
+            cluster.join(address)
+    return address
 
 
 def options(
@@ -27,7 +39,10 @@ def options(
     ] = "auto",
     cluster: Annotated[
         str | None,
-        typer.Option(help="Share the subjects among machines: auto, or HOST:PORT,COUNT,INDEX."),
+        typer.Option(
+            help="Share the subjects among machines: auto, or HOST:PORT,COUNT,INDEX.",
+            callback=_join,
+        ),
     ] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with a broken run.")] = False,
 ) -> None:

@@ -29,7 +29,7 @@ def join(cluster: str) -> None:
         except (RuntimeError, ValueError) as error:
             raise InputError(
                 f"--cluster {cluster} could not be joined ({error}). Start it with srun or mpirun, "
-                "or give HOST:PORT,COUNT,INDEX. A script must join before JAX computes anything."
+                "or give HOST:PORT,COUNT,INDEX. A script calls jax.distributed.initialize first."
             ) from error
 
 

@@ -96,10 +96,14 @@ def test_other_data_or_settings_are_not_resumed(tmp_path, change):
     assert sorted(tmp_path.rglob("*")) == kept
 
 
+def free_address():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return f"127.0.0.1:{probe.getsockname()[1]}"
+
+
 def on_loopback(outs, **options):
     """The exit code and the error output of a process for each of `outs`."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    address = free_address()
     bound = {"JAX_COORDINATOR_BIND_ADDRESS": address}
     processes = [
         script(out, bound, subprocess.PIPE, address=f"{address},{len(outs)},{index}", **options)
@@ -116,6 +120,19 @@ def test_two_processes_give_what_one_does(tmp_path, unbroken):
     for index, (errors, code) in enumerate(on_loopback([tmp_path / "fit"] * 2)):
         assert code == 0, errors
         np.testing.assert_array_equal(np.load(tmp_path / f"fit{index}.npy"), draws_of(unbroken))
+
+
+def test_the_command_joins_before_anything_starts_jax(tmp_path):
+    address = free_address()
+    arguments = ["deconvolve", "absent.csv", "--out", "fit", "--cluster", f"{address},1,0"]
+    ended = subprocess.run(
+        [sys.executable, "-m", "jaxhormone", *arguments],
+        cwd=tmp_path,
+        env=os.environ | {"JAX_COORDINATOR_BIND_ADDRESS": address},
+        capture_output=True,
+        text=True,
+    )
+    assert (ended.returncode, "absent.csv" in ended.stderr) == (2, True), ended.stderr
 
 
 @pytest.mark.slow
