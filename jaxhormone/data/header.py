@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import dropwhile, zip_longest
 from typing import NamedTuple
 
 import pandas as pd
@@ -147,12 +147,26 @@ def under(grid: Grid, names: list[str], rows: Sequence[Row]) -> tuple[list[Colum
     return [column(i, x) for i, (x, is_filled) in enumerate(labels) if x or is_filled], body
 
 
+def _below_title(rows: list[Row]) -> list[Row]:
+    """Spaces split a title into words, which are more than the table has columns."""
+    width = len(rows[-1].cells) if rows else 0
+
+    def is_title(row: Row) -> bool:
+        words = [cell for cell in row.cells if not holds_number(cell)]
+        is_header = TIME.fullmatch(column(0, row.cells[0]).key) or SUBJECT.fullmatch(
+            row.cells[0].lower()
+        )
+        return len(row.cells) > width and 2 * len(words) > len(row.cells) and not is_header
+
+    return list(dropwhile(is_title, rows))
+
+
 def split(grid: Grid) -> tuple[list[Column], pd.DataFrame]:
     """`under` for a table of series, whose header is optional.
 
     That is the last row down to the data that names a time, or else is as wide as they are.
     """
-    rows = grid.rows
+    rows = _below_title(grid.rows) if grid.separator == " " else grid.rows
     start = next((i for i, row in enumerate(rows) if _is_data(row)), None)
     if start is None:
         raise InputError(
@@ -163,6 +177,9 @@ def split(grid: Grid) -> tuple[list[Column], pd.DataFrame]:
     ahead = range(start + 1, min(start + 30, len(rows)))
     named = [i for i in range(start + 1) if _names_time(rows, i)]
     named = named or [i for i in ahead if _names_time(rows, i) and not _is_data(rows[i])][:1]
+    if not named and _numbers_columns(rows[start : start + 6]):
+        names = rows[start].cells
+        return under(grid, [] if "0" in names[:2] else names, rows[start + 1 :])
     width = max(2, sum(map(bool, rows[start].cells)) - 1)
     wordy = [i for i in range(start) if not any(map(times.is_time, rows[i].cells))]
     headers = named or [i for i in wordy if sum(map(bool, rows[i].cells)) >= width]
@@ -172,7 +189,23 @@ def split(grid: Grid) -> tuple[list[Column], pd.DataFrame]:
     index = headers[-1]
     if index - 1 in headers and _is_units(rows[index]) and _is_above(rows[index - 1], rows[index]):
         index -= 1
-    return under(grid, rows[index].cells, rows[index + 1 :])
+    names, (first, *others) = rows[index].cells, rows[min(index + 1, len(rows) - 1)].cells
+    # pandas writes the name of its index under the others.
+    if TIME.fullmatch(column(0, first).key) and not any(others):
+        names, index = [first, *names[1:]], index + 1
+    return under(grid, names, rows[index + 1 :])
+
+
+def _numbers_columns(rows: list[Row]) -> bool:
+    """Whether the first row is a header of whole numbers: 0, 1, 2, or a word and subjects' IDs."""
+    if len(rows) < 2 or not times.is_time(rows[1].cells[0]):
+        return False
+    labels, (first, *others) = [*filter(None, rows[0].cells)], rows[0].cells
+    has_fractions = any(re.search(r"\d[.,]\d*[1-9]", x) for row in rows[1:] for x in row.cells)
+    if labels == [str(i) for i in range(len(labels))]:
+        return has_fractions or len(labels) > 3
+    are_ids = all(map(str.isdecimal, others)) and len(set(others)) == len(others) > 1
+    return has_fractions and are_ids and not times.is_time(first)
 
 
 def _is_above(names: Row, units: Row) -> bool:

@@ -61,6 +61,8 @@ def _counts(texts: pd.Series) -> bool:
 def _numbers_samples(column: Column, time: Column, body: pd.DataFrame) -> bool:
     """Whether it counts, whatever its label. Subjects may be numbered in turn too, at one time."""
     texts, times = body[column.position], body[time.position].to_numpy()
+    if column.position < time.position and texts.is_unique and _is_text(texts):
+        return True
     may_count = column.position < time.position or _COUNTER.fullmatch(column.key)
     if not (may_count and all(map(str.isdecimal, texts))) or texts.nunique() < FEWEST_TIMES:
         return False
@@ -83,7 +85,11 @@ def _by_position(
         distinct = not pd.concat([first, second], axis=1).duplicated().any()
         if _is_text(first) or ((timed or distinct) and 6 * first.nunique() <= len(first)):
             return columns[1], columns[0]
-        if _counts(first) and first.is_unique:
+        if (
+            first.is_unique
+            and first.str.isdecimal().all()
+            and _numbers(first).sort_values().diff().median() <= 2
+        ):
             later = _numbers(second).iloc[_numbers(first).argsort()]
             if later.is_monotonic_increasing or (later.isna().all() and not _is_text(second)):
                 return columns[1], None
@@ -118,6 +124,12 @@ def _names_series(texts: pd.Series) -> bool:
     """Text, or a few whole numbers that each fill many rows."""
     is_whole = texts[texts != ""].str.isdigit().all()
     return _is_text(texts) or bool(is_whole and 6 * texts.nunique() <= len(texts))
+
+
+def _may_name(texts: pd.Series) -> bool:
+    """Remarks fill few rows and hold no number, and one word throughout tells nothing apart."""
+    is_dense = 2 * (texts != "").sum() > len(texts) or any(map(cells.is_value, texts.unique()))
+    return texts.nunique() > 1 and is_dense
 
 
 def _row_numbers(columns: list[Column], body: pd.DataFrame) -> set[Column]:
@@ -179,7 +191,9 @@ def detect(grid: Grid, options: Options) -> Layout:
     if time is None:
         rest = [column for column in columns if column != subject]
         if len(rest) < 2:
-            raise InputError(f"{place} needs a column of times and a column of values.")
+            raise InputError(
+                f"{place} needs a column of times and a column of values. Add the one it lacks."
+            )
         if subject and len(rest) > 2 and _counts(body[rest[0].position]):
             raise InputError(f"{place}: name the column of times with --time-column.")
         time, found = (rest[0], None) if subject else _by_position(rest, body, place)
@@ -195,9 +209,10 @@ def detect(grid: Grid, options: Options) -> Layout:
     if subject is None and leading and len(unknown) > 1 and _names_series(body[leading.position]):
         subject = unknown.pop(0)
     texts = [column for column in unknown if _is_text(body[column.position])]
-    if subject is None and texts:
+    naming = [c for c in texts if _may_name(body[c.position])]
+    if subject is None and naming:
         raise InputError(
-            f"{place}: column {texts[0].label or texts[0].position + 1} holds text. If it names "
+            f"{place}: column {naming[0].label or naming[0].position + 1} holds text. If it names "
             "the subjects, give it to --subject-column; if not, delete it."
         )
     candidates = _without_averages([column for column in unknown if column not in texts])

@@ -11,7 +11,7 @@ import pandas as pd
 
 from jaxhormone.data import cells, hormones, layout, sources, times, traits
 from jaxhormone.data.grid import Grid, refuse
-from jaxhormone.data.header import Column, normalise
+from jaxhormone.data.header import TIME, Column, normalise
 from jaxhormone.data.hormones import Known
 from jaxhormone.data.layout import Layout
 from jaxhormone.data.options import Options
@@ -44,7 +44,8 @@ def _check_repeats(table: Layout, keys: pd.DataFrame, used: list[Column], place:
     repeated = keys.duplicated()
     if not repeated.any():
         return
-    positions = {column.position for column in used}
+    # Of several columns that seem to be subjects, one may number them.
+    positions = {column.position for column in used if len(used) == 1}
     spare = [c for c in (*table.candidates, *table.others) if c.position not in positions]
     for column in spare:
         labels = table.body.loc[keys.index, column.position]
@@ -120,6 +121,10 @@ def _read(source: Grid, options: Options, known: Known) -> Reading:
         raise InputError(f"{place} has no samples. Add a row for each.")
     people = body[table.subject.position] if table.subject else pd.Series(source.stem, body.index)
     refuse(place, people == "", "the subject is empty. Fill it in.")
+    # Names that differ in case alone are one subject's, unless both have a sample at one time.
+    folded, written = traits.labels(people), body[table.time.position]
+    if not people.equals(folded) and people.groupby([folded, written]).nunique().max() == 1:
+        people = folded
     visits = traits.visits(table, body.index, source, options)
     names = people + "/" + visits if options.visit else people
     numeric = [column.position for column in (table.time, *columns, *table.covariates)]
@@ -136,12 +141,13 @@ def _read(source: Grid, options: Options, known: Known) -> Reading:
         for label, column in zip(options.covariates, table.covariates, strict=True)
     }
     cohort, members = [], names.groupby(names, sort=False).indices
+    is_headed = TIME.fullmatch(table.time.key)
     for column in columns:
         values, censored = _values(body[column.position], column, notation, options, place)
         hormone = hormones.name(None if is_wide else column, options, known)
         label = re.sub(r"\s*[(\[].*/.*[)\]]$", "", column.label)
         unit = column.unit if "/" in column.unit or not is_wide else ""
-        is_named = is_wide and (column.key or len(table.candidates) > 1)
+        is_named = is_wide and (len(table.candidates) > 1 or (column.key and is_headed))
         for name, rows in members.items():
             person, visit = label if is_named else people.iloc[rows[0]], visits.iloc[rows[0]]
             cohort.append(

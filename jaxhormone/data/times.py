@@ -30,10 +30,11 @@ CLOCK = re.compile(
     r"(-)?(\d+)[:h]([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?\s*(?:([ap])\.?m\.?)?", re.IGNORECASE
 )
 STAMP = re.compile(r"\w{1,9}[-/. ]\w{1,9}[-/., ]+\d{1,4}[ T,]+\d{1,2}:\d\d.*")
+WITH_UNIT = re.compile(rf"(-?[\d.,]+) ?(h|{'|'.join(LONG_UNITS)})", re.IGNORECASE)
 
 
 def is_time(cell: str) -> bool:
-    return bool(cells.NUMBER.fullmatch(cell) or CLOCK.fullmatch(cell) or STAMP.fullmatch(cell))
+    return any(kind.fullmatch(cell) for kind in (cells.NUMBER, CLOCK, STAMP, WITH_UNIT))
 
 
 class Timing(NamedTuple):
@@ -135,7 +136,7 @@ def _steps(times: pd.Series, subjects: pd.Series) -> np.ndarray:
 
 
 def _lacks_colons(times: pd.Series, subjects: pd.Series) -> bool:
-    """Whether they are times of day, as in 850, 900, 910: evenly spaced only when so read."""
+    """Whether they are times of day, as 850, 900 or 8.50, 9.00: even only when so read."""
     if times.nunique() < 8 or not (times.isin(range(2401)) & (times % 100 < 60)).all():
         return False
 
@@ -200,14 +201,17 @@ def to_minutes(
         return _from_clock(clock, subjects, days, place)
     if STAMP.fullmatch(texts.iloc[0]):
         return _from_stamps(texts, subjects, place)
+    if match := WITH_UNIT.fullmatch(texts.iloc[0]) or WITH_UNIT.fullmatch(texts.iloc[-1]):
+        stated, texts = match[2], texts.str.removesuffix(match[2]).str.strip()
     numbers, censored, _ = cells.Notation(decimal).column(texts)
     times = _check(pd.Series(numbers, texts.index).mask(censored), texts, place)
     scale = unit(stated, given, place)
     is_dated = times.between(*EXCEL_DAYS).all() and (times % 1 > 0).mean() > 0.5
     if is_dated and scale in (None, DAY):
         return _since_first(((times - EXCEL_1970) * DAY * 60).round() / 60, subjects)
-    if scale is None and _lacks_colons(times, subjects):
-        return _from_clock(times // 100 * 60 + times % 100, subjects, days, place)
+    digits = times if scale is None and (times % 1 == 0).all() else (100 * times).round(6)
+    if scale in (None, 60) and _lacks_colons(digits, subjects):
+        return _from_clock(digits // 100 * 60 + digits % 100, subjects, days, place)
     if scale is None:
         _check_minutes(times, subjects, place)
         return Timing(times, 0.0, "minutes, since no unit is given")

@@ -26,7 +26,7 @@ def _one_each(values: pd.Series, names: pd.Series, column: Column, place: str) -
     return grouped.first().to_dict()
 
 
-def _labels(texts: pd.Series) -> pd.Series:
+def labels(texts: pd.Series) -> pd.Series:
     """Whatever its letter case, a label is spelled as it first was."""
     return texts.groupby(texts.str.lower()).transform("first")
 
@@ -34,7 +34,7 @@ def _labels(texts: pd.Series) -> pd.Series:
 def visits(table: Layout, lines: pd.Index, source: Grid, options: Options) -> pd.Series:
     if table.visit is None:
         return pd.Series(source.stem if options.visit else "", lines)
-    texts = _labels(table.body.loc[lines, table.visit.position])
+    texts = labels(table.body.loc[lines, table.visit.position])
     refuse(source.name, texts == "", "the visit is empty. Fill it in.")
     return texts
 
@@ -42,7 +42,7 @@ def visits(table: Layout, lines: pd.Index, source: Grid, options: Options) -> pd
 def groups(table: Layout, names: pd.Series, source: Grid) -> dict[Any, str]:
     if table.group is None:
         return dict.fromkeys(names, source.stem)
-    texts = _labels(table.body.loc[names.index, table.group.position])
+    texts = labels(table.body.loc[names.index, table.group.position])
     return _one_each(texts.where(texts != ""), names, table.group, source.name)
 
 

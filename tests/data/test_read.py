@@ -68,6 +68,10 @@ SAME = {
     "header in a comment": "# Study 4\n# "
     + long("id time(h) lh", lambda s, t, v: f"{s} {t / 60} {v}"),
     "R's row numbers": long("id time lh", lambda s, t, v: f"{len(set(s))}{t} {s} {t} {v}"),
+    "units in the cells": long(row=lambda s, t, v: f"{s},{t} min,{v}"),
+    "a name in two cases": long().replace("Zoë,70", "ZOË,70"),
+    "remarks": wide("time,007,Zoë,Uwagi", lambda t, a, b: f"{t},{a},{b},{'' if t else 'late'}"),
+    "barcodes": wide("Barcode,time,007,Zoë", lambda t, a, b: f"X{t},{t},{a},{b}"),
     "totals and footnotes": long() + "Total,,80\n* haemolysed\n",
     "averages beside": wide("time,007,Zoë,Mean,SD", lambda t, a, b: f"{t},{a},{b},{a + b},1.5"),
     "a row a subject": "\n".join(
@@ -95,6 +99,9 @@ def test_headerless_tables_of_numbers(read_text):
     assert_clean(read_text(long("").replace("Zoë", "8")), names=["007", "8"])
     counted = wide("", lambda t, a, b: f"{t // 10 + 1},{t},{a},{b}")
     assert_clean(read_text(counted), names="12")
+    assert_clean(read_text(wide("0,1,2")), names="12")
+    assert_clean(read_text(wide("Zeit,007,12")), names=["007", "12"])
+    assert_clean(read_text(wide("LH of two women", lambda t, a, b: f"{t} {a} {b}")), names="12")
 
 
 def test_columns_with_unusual_names_are_not_lost(read_text):
@@ -112,6 +119,7 @@ CLOCKS = {
         lambda _, x: f"{x // 60}:{x % 60:02}", ROWS[3:8] + ROWS[:3] + ROWS[8:]
     ),
     "no colons": clocked(lambda _, x: f"{x // 60:02}{x % 60:02}"),
+    "a point for the colon": clocked(lambda _, x: f"{x // 60}.{x % 60:02}"),
     "hours": clocked(lambda _, x: x / 60, header="subject,hours,lh"),
     "with dates": clocked(
         lambda day, x: f"0{3 + day}.02.2027,{x // 60}:{x % 60:02}",
