@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 
 from jaxhormone.data import header, hormones, layout, pairs, patients, read, sources
+from jaxhormone.data.columns import TIME, parse_label
 from jaxhormone.data.grid import Grid
 from jaxhormone.data.hormones import KNOWN
 from jaxhormone.data.options import Options
+from jaxhormone.data.samples import Reading
 from jaxhormone.data.series import Series
 from jaxhormone.errors import InputError
 
@@ -57,7 +59,7 @@ def _row(series: Series) -> dict[str, Any]:
     }
 
 
-def _described(found: list[read.Reading]) -> list[str]:
+def _described(found: list[Reading]) -> list[str]:
     """Tables that were read alike are described together."""
     alike: dict[tuple, list[str]] = {}
     for table, series, roles in found:
@@ -159,11 +161,11 @@ def check(
     # A lone table need not be read twice.
     data = tables if len(tables) == 1 else data
     top = [x for row in header.with_comment(tables[0]).rows[:30] for x in row.cells]
-    keys = {header.column(0, cell).key for cell in top}
+    keys = {parse_label(0, cell).key for cell in top}
     traits = {patients.key(target)} if target else _TRAITS & {*map(patients.key, top)}
     if model == "pkpd" or (not model and (keys & {"amt", "evid"} or "dose" in given)):
         return _studies(data, given)
-    is_timed = any(map(header.TIME.fullmatch, keys)) or "time_column" in given
+    is_timed = any(map(TIME.fullmatch, keys)) or "time_column" in given
     if model == "growth" or (not model and (target or (traits and not is_timed))):
         if not traits:
             raise InputError("Name a column of the patients' table with --target.")

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from jaxhormone.data import cells, header, times
+from jaxhormone.data.columns import Column, parse_label
 from jaxhormone.data.grid import Grid, refuse
 from jaxhormone.data.options import TableOptions
 from jaxhormone.errors import InputError
@@ -49,7 +50,7 @@ class Options(TableOptions):
             times.hour_of_day(self.clock, "--clock")
 
 
-def _keys(columns: list[header.Column]) -> list[str]:
+def _keys(columns: list[Column]) -> list[str]:
     keys = [column.key for column in columns]
     for name, others in SYNONYMS.items():
         if found := next((x for x in (name, *others) if x in keys), None):
@@ -59,7 +60,7 @@ def _keys(columns: list[header.Column]) -> list[str]:
 
 def _header(grid: Grid) -> int:
     for index, row in enumerate(grid.rows):
-        if {"id", "time"} <= {*_keys([header.column(0, cell) for cell in row.cells])}:
+        if {"id", "time"} <= {*_keys([parse_label(0, cell) for cell in row.cells])}:
             return index
     raise InputError(f"{grid.name} has no header with ID and TIME. Add one, with AMT and DV.")
 

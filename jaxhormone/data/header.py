@@ -1,63 +1,22 @@
-"""A grid's header, as columns, and the body under it."""
+"""A grid's header, and the body under it."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import dropwhile, zip_longest
-from typing import NamedTuple
 
 import pandas as pd
 
 from jaxhormone.data import cells, times
+from jaxhormone.data.columns import AMOUNT, SUBJECT, TIME, Column, parse_label
 from jaxhormone.data.grid import Grid, Row, check_size, refuse
 from jaxhormone.errors import InputError
 
-TIME = re.compile(
-    r"((sampl(e|ing)|elapsed|clock|date|collection|draw) ?/?)?"
-    r"(times?( ?(point|stamp)s?| of day)?|t|elapsed|clock)"
-)
-SUBJECT = re.compile(
-    r"id|(subject|subj|patient|participant|animal|person|volunteer|individual|series)"
-    r"( ?(id|no|nr|number|code|name|#))?"
-)
-_BRACKETED = re.compile(r"(.*?)\s*[(\[](.*)[)\]]")
-_AMOUNT = r"[a-zµμ]?(?:iu|ie|u|g|mol)"
-_CONCENTRATION = re.compile(rf"(.+?)[\s,_]+(?:in )?({_AMOUNT})[/_]([a-zµμ]?l)", re.IGNORECASE)
 _UNIT = re.compile(
-    rf"[(\[].*[)\]]|{_AMOUNT}/.+|cm|kg|years?|h|hh?:mm(:ss)?|{'|'.join(times.LONG_UNITS)}",
+    rf"[(\[].*[)\]]|{AMOUNT}/.+|cm|kg|years?|h|hh?:mm(:ss)?|{'|'.join(times.LONG_UNITS)}",
     re.IGNORECASE,
 )
 _TOTAL = re.compile(r"((grand )?totals?|sum|mean|average|median|sd|sem):?", re.IGNORECASE)
-
-
-class Column(NamedTuple):
-    """`label` is as typed, or the column's number; `key` is in lower case, without the unit."""
-
-    position: int
-    label: str
-    key: str = ""
-    unit: str = ""
-
-
-def normalise(label: str) -> str:
-    return " ".join(re.sub(r"[_.:\-]", " ", label.lower()).split())
-
-
-def column(position: int, label: str) -> Column:
-    name, unit = label, ""
-    if match := _BRACKETED.fullmatch(label):
-        name, unit = match[1], match[2].strip()
-    elif match := _CONCENTRATION.fullmatch(label):
-        name, unit = match[1], f"{match[2]}/{match[3]}"
-    key = normalise(re.sub(r"^[#@](?=\w)", "", name) or unit)
-    # "time_min", "time in hours", "time/h", or just "minutes".
-    *words, last = re.split(r"[\s/,]+", key)
-    stem = " ".join(word for word in words if word != "in")
-    if last in times.UNITS and (
-        TIME.fullmatch(stem) or (not stem and len(last) > 1 and "day" not in last)
-    ):
-        key, unit = "time", last
-    return Column(position, label, key, unit)
 
 
 def holds_number(cell: str) -> bool:
@@ -76,7 +35,7 @@ def _names_time(rows: list[Row], index: int) -> bool:
     """A subject called T, or a column of "min", does not: it recurs in the next row."""
     own, following = rows[index].cells, rows[index + 1].cells if index + 1 < len(rows) else []
     return sum(map(bool, own)) > 1 and any(
-        TIME.fullmatch(column(i, cell).key) and following[i : i + 1] != [cell]
+        TIME.fullmatch(parse_label(i, cell).key) and following[i : i + 1] != [cell]
         for i, cell in enumerate(own)
     )
 
@@ -85,7 +44,7 @@ def with_comment(grid: Grid) -> Grid:
     """With its comment as the first row, if that names the time or the subject above numbers."""
     if not (grid.comment and grid.rows and any(map(holds_number, grid.rows[0].cells))):
         return grid
-    keys = [column(0, cell).key for cell in grid.comment.cells]
+    keys = [parse_label(0, cell).key for cell in grid.comment.cells]
     is_header = any(TIME.fullmatch(key) or SUBJECT.fullmatch(key) for key in keys)
     if is_header and len(keys) == len(grid.rows[0].cells) and not _names_time(grid.rows, 0):
         return replace(grid, rows=[grid.comment, *grid.rows], comment=None)
@@ -110,7 +69,9 @@ def _labels(names: list[str], rows: list[Row], separator: str) -> tuple[list[str
     if rows and _is_units(rows[0]):
         units = (re.sub(r"^[(\[](.*)[)\]]$", r"\1", cell) for cell in rows[0].cells)
         pairs = zip_longest(names, units, fillvalue="")
-        names = [x if cells.is_missing(y) or column(0, x).unit else f"{x} ({y})" for x, y in pairs]
+        names = [
+            x if cells.is_missing(y) or parse_label(0, x).unit else f"{x} ({y})" for x, y in pairs
+        ]
         rows = rows[1:]
     # R writes no label over its row numbers.
     is_longer = all(len(x.cells) == len(names) + 1 and x.cells[-1] for x in rows)
@@ -144,7 +105,7 @@ def under(grid: Grid, names: list[str], rows: Sequence[Row]) -> tuple[list[Colum
             "as a decimal mark.",
         )
     labels = zip_longest(names, filled.any(), fillvalue="")
-    return [column(i, x) for i, (x, is_filled) in enumerate(labels) if x or is_filled], body
+    return [parse_label(i, x) for i, (x, is_filled) in enumerate(labels) if x or is_filled], body
 
 
 def _below_title(rows: list[Row]) -> list[Row]:
@@ -153,7 +114,7 @@ def _below_title(rows: list[Row]) -> list[Row]:
 
     def is_title(row: Row) -> bool:
         words = [cell for cell in row.cells if not holds_number(cell)]
-        is_header = TIME.fullmatch(column(0, row.cells[0]).key) or SUBJECT.fullmatch(
+        is_header = TIME.fullmatch(parse_label(0, row.cells[0]).key) or SUBJECT.fullmatch(
             row.cells[0].lower()
         )
         return len(row.cells) > width and 2 * len(words) > len(row.cells) and not is_header
@@ -191,7 +152,7 @@ def split(grid: Grid) -> tuple[list[Column], pd.DataFrame]:
         index -= 1
     names, (first, *others) = rows[index].cells, rows[min(index + 1, len(rows) - 1)].cells
     # pandas writes the name of its index under the others.
-    if TIME.fullmatch(column(0, first).key) and not any(others):
+    if TIME.fullmatch(parse_label(0, first).key) and not any(others):
         names, index = [first, *names[1:]], index + 1
     return under(grid, names, rows[index + 1 :])
 

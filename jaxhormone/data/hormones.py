@@ -5,8 +5,8 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from jaxhormone.data import layout
+from jaxhormone.data.columns import Column, normalise
 from jaxhormone.data.grid import Grid
-from jaxhormone.data.header import Column, normalise
 from jaxhormone.data.layout import Layout
 from jaxhormone.data.options import Options
 from jaxhormone.errors import InputError

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from jaxhormone.data import cells, header, rowwise
+from jaxhormone.data.columns import SUBJECT, TIME, Column, normalise, parse_label
 from jaxhormone.data.grid import Grid
-from jaxhormone.data.header import SUBJECT, TIME, Column, normalise
 from jaxhormone.data.options import Options
 from jaxhormone.data.series import FEWEST_TIMES
 from jaxhormone.errors import InputError
@@ -157,7 +157,7 @@ def _by_analyte(table: Layout, analyte: Column) -> Layout:
     (values,) = table.candidates
     names = table.body[analyte.position]
     spelled = names[names != ""].groupby(names.str.lower()).first()
-    each = [header.column(values.position, name) for name in spelled]
+    each = [parse_label(values.position, name) for name in spelled]
     each = [x._replace(unit=x.unit or values.unit) for x in each]
     return table._replace(candidates=each, analyte=analyte)
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from jaxhormone.data import hormones, layout, read, sources
+from jaxhormone.data.columns import normalise
 from jaxhormone.data.grid import Grid
-from jaxhormone.data.header import normalise
 from jaxhormone.data.hormones import Known
 from jaxhormone.data.options import Options
 from jaxhormone.data.read import Cohort, Data

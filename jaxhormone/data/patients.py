@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from jaxhormone.data import cells, header, sources
+from jaxhormone.data.columns import normalise, parse_label
 from jaxhormone.data.grid import Grid, refuse
 from jaxhormone.data.options import TableOptions
 from jaxhormone.data.sources import Source
@@ -51,8 +52,8 @@ class Patients(NamedTuple):
 
 def key(label: str) -> str:
     """A column's name, whatever its case, spacing and unit."""
-    name = header.column(0, label)
-    plain = name.key if name.key != "time" else header.normalise(label)
+    name = parse_label(0, label)
+    plain = name.key if name.key != "time" else normalise(label)
     plain += " sds" * (name.unit.lower() in ("sds", "z", "z-score"))
     plain = re.sub(r"igf ?(1|i)\b", "igf1", plain).replace("igfbp 3", "igfbp3")
     return "sex" if plain == "gender" else plain.replace(" ", "_")

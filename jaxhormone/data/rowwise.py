@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from jaxhormone.data import cells, header, times
+from jaxhormone.data.columns import SUBJECT, TIME, parse_label
 from jaxhormone.data.grid import Grid, Row
 from jaxhormone.data.series import FEWEST_TIMES
 from jaxhormone.errors import InputError
@@ -28,17 +29,15 @@ def _is_schedule(texts: list[str]) -> bool:
 def _heads_subjects(rows: list[Row]) -> bool:
     """Whether the first row is the times of all the rest. It might also number subjects."""
     corner, *rest = rows[0].cells
-    key, is_clock = header.column(0, corner).key, all(map(times.CLOCK.fullmatch, _trimmed(rest)))
+    key, is_clock = parse_label(0, corner).key, all(map(times.CLOCK.fullmatch, _trimmed(rest)))
     has_names = not any(header.holds_number(row.cells[0]) for row in rows[1:])
-    is_corner = header.SUBJECT.fullmatch(key) or (
-        has_names and (not key or header.TIME.fullmatch(key))
-    )
+    is_corner = SUBJECT.fullmatch(key) or (has_names and (not key or TIME.fullmatch(key)))
     return bool(is_corner and (is_clock or _is_schedule(rest))) and rows[1].cells[0] != corner
 
 
 def _transposed(rows: list[Row], place: str) -> list[Row]:
     corner, *schedule = _trimmed(rows[0].cells)
-    is_time = header.TIME.fullmatch(header.column(0, corner).key)
+    is_time = TIME.fullmatch(parse_label(0, corner).key)
     long, seen = [Row(rows[0].line, ["subject", corner if is_time else "time", "value"])], set()
     for line, (name, *values) in rows[1:]:
         if name in seen or any(values[len(schedule) :]):

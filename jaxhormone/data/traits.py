@@ -5,8 +5,8 @@ from typing import Any
 import pandas as pd
 
 from jaxhormone.data import cells
+from jaxhormone.data.columns import Column
 from jaxhormone.data.grid import Grid, refuse
-from jaxhormone.data.header import Column
 from jaxhormone.data.layout import Layout
 from jaxhormone.data.options import Options
 

@@ -1,0 +1,156 @@
+"""One table's samples, as a series for each subject."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from jaxhormone.data import cells, hormones, layout, times, traits
+from jaxhormone.data.columns import TIME, Column
+from jaxhormone.data.grid import Grid, refuse
+from jaxhormone.data.hormones import Known
+from jaxhormone.data.layout import Layout
+from jaxhormone.data.options import Options
+from jaxhormone.data.series import Series
+from jaxhormone.errors import InputError
+
+_REPLICATE = re.compile(r"rep(licate)?")
+_OCCASION = re.compile(r"visit|occ(asion)?|period|session|day|phase|cycle|treatment|condition")
+
+
+class Reading(NamedTuple):
+    """One table's series, and its `roles`: what each of the labels was taken for."""
+
+    table: Grid
+    series: list[Series]
+    roles: dict[str, list[str]]
+
+
+def _check_repeats(table: Layout, keys: pd.DataFrame, used: list[Column], place: str) -> None:
+    """Rows of one subject and time are replicates, unless something shows that they are not."""
+    repeated = keys.duplicated()
+    if not repeated.any():
+        return
+    # Of several columns that seem to be subjects, one may number them.
+    positions = {column.position for column in used if len(used) == 1}
+    spare = [c for c in (*table.candidates, *table.others) if c.position not in positions]
+    for column in spare:
+        labels = table.body.loc[keys.index, column.position]
+        tells_apart = keys.assign(label=labels).duplicated().sum() < repeated.sum() / 2
+        # Another hormone's values tell replicates apart too, but take far more levels.
+        is_factor = _OCCASION.fullmatch(column.key) or (
+            6 * labels.nunique() <= len(labels) and not labels.str.contains(r"\d[.,]\d").any()
+        )
+        refuse(
+            place,
+            repeated & bool(tells_apart and is_factor and not _REPLICATE.fullmatch(column.key)),
+            f"a time repeats, with another {column.label}. Give each series its own subject name, "
+            "or name that column with --subject-column or, in a deconvolution, --visit.",
+        )
+    if not any(_REPLICATE.fullmatch(column.key) for column in spare):
+        # One late row may be a second assay of a sample, but a second run of rows is a series.
+        is_late = repeated & (keys["time"] < keys.groupby("subject")["time"].cummax())
+        is_run = is_late & (keys["time"].diff() > 0) & is_late.shift(fill_value=False)
+        is_second = is_run.groupby(keys["subject"]).transform("mean") > 0.35
+        refuse(
+            place,
+            is_late & (is_second | (table.subject is None)),
+            "the times start again. Give each series its own name in a column subject or, if "
+            "these are replicates, sort the rows by time.",
+        )
+
+
+def _samples(table: Layout, columns: list[Column]) -> pd.DataFrame:
+    """The rows that have a time or a value, with a subject that is named once filled down."""
+    body = table.body
+    if table.subject:
+        names = body[table.subject.position]
+        if names.iloc[0] and names[names != ""].is_unique:
+            body = body.copy()
+            body[table.subject.position] = names.where(names != "").ffill()
+    if table.analyte:
+        body = body[body[table.analyte.position].str.lower().isin((columns[0].label.lower(), ""))]
+    is_empty = cells.are_missing(body[table.time.position])
+    values = body.loc[is_empty, [column.position for column in columns]]
+    return body.drop(values.index[values.map(cells.is_missing).all(axis=1).astype(bool)])
+
+
+def _values(
+    texts: pd.Series, column: Column, notation: cells.Notation, options: Options, place: str
+) -> tuple[np.ndarray, np.ndarray]:
+    values, censored, wrong = notation.column(texts)
+    marked = pd.Series(wrong, texts.index)
+    refuse(place, marked, lambda line: cells.unreadable(texts.loc[line]), column.label)
+    if options.detection_limit is None:
+        return values, censored
+    below = values < options.detection_limit
+    return np.where(below, options.detection_limit, values), censored | below
+
+
+def _roles(table: Layout, columns: list[Column], is_wide: bool, unit: str) -> dict[str, list[str]]:
+    def labels(*own: Column | None) -> list[str]:
+        return [x.label or f"column {x.position + 1}" for x in own if x]
+
+    chosen = set(columns)
+    return {
+        "Subjects": ["a column each"] if is_wide and len(columns) > 1 else labels(table.subject),
+        "Times": [f"{labels(table.time)[0]}, read as {unit}"],
+        "Values": labels(*columns),
+        "Not read": labels(*(x for x in (*table.candidates, *table.others) if x not in chosen)),
+    }
+
+
+def read(source: Grid, options: Options, known: Known) -> Reading:
+    place, table = source.name, layout.detect(source, options)
+    columns, is_wide = hormones.value_columns(table, options, known, place)
+    body = _samples(table, columns)
+    if body.empty:
+        raise InputError(f"{place} has no samples. Add a row for each.")
+    people = body[table.subject.position] if table.subject else pd.Series(source.stem, body.index)
+    refuse(place, people == "", "the subject is empty. Fill it in.")
+    # Names that differ in case alone are one subject's, unless both have a sample at one time.
+    folded, written = traits.labels(people), body[table.time.position]
+    if not people.equals(folded) and people.groupby([folded, written]).nunique().max() == 1:
+        people = folded
+    visits = traits.visits(table, body.index, source, options)
+    names = people + "/" + visits if options.visit else people
+    numeric = [column.position for column in (table.time, *columns, *table.covariates)]
+    notation = options.notation(body[numeric], source)
+    stated, days = table.time.unit, body[table.day.position] if table.day else None
+    timing = times.to_minutes(
+        body[table.time.position], names, days, stated, options.time_unit, notation.decimal, place
+    )
+    _check_repeats(table, pd.DataFrame({"subject": names, "time": timing.minutes}), columns, place)
+    minutes, origins = timing.minutes.to_numpy(), np.broadcast_to(timing.origins, len(body))
+    groups = traits.groups(table, names, source) if options.group else {}
+    covariates = {
+        label: traits.covariate(body[column.position], names, column, notation, place)
+        for label, column in zip(options.covariates, table.covariates, strict=True)
+    }
+    cohort, members = [], names.groupby(names, sort=False).indices
+    is_headed = TIME.fullmatch(table.time.key)
+    for column in columns:
+        values, censored = _values(body[column.position], column, notation, options, place)
+        hormone = hormones.name(None if is_wide else column, options, known)
+        label = re.sub(r"\s*[(\[].*/.*[)\]]$", "", column.label)
+        unit = column.unit if "/" in column.unit or not is_wide else ""
+        is_named = is_wide and (len(table.candidates) > 1 or (column.key and is_headed))
+        for name, rows in members.items():
+            person, visit = label if is_named else people.iloc[rows[0]], visits.iloc[rows[0]]
+            cohort.append(
+                Series(
+                    f"{person}/{visit}" if visit else person,
+                    minutes[rows],
+                    values[rows],
+                    censored[rows],
+                    hormone=hormone,
+                    unit=unit or "concentration",
+                    origin=origins[rows[0]],
+                    group=groups.get(name, ""),
+                    covariates={label: own[name] for label, own in covariates.items()},
+                    person=person,
+                    visit=visit,
+                )
+            )
+    return Reading(source, cohort, _roles(table, columns, is_wide, timing.unit))
