@@ -57,8 +57,8 @@ class Padded(NamedTuple):
 class Route(NamedTuple):
     """A subject starts `wide`, if that has its group, and moves to the `cores`.
 
-    It does so after `patience` sweeps, or when it grows, because a core is faster than a batch
-    with few subjects in it. With a `patience` of None it never moves.
+    It does so after `patience` sweeps, or when it grows or proves slow, because a core is faster
+    than a batch with few subjects in it. With a `patience` of None it never moves.
     """
 
     cores: Cores
@@ -72,6 +72,7 @@ class Tally:
     sweeps: int = 0
     wide_sweeps: int = 0
     seconds: float = 0.0
+    is_slow: bool = False
 
 
 def join(chunks: list[PyTree]) -> PyTree:
@@ -100,9 +101,8 @@ class Chains:
     async def take_seat(self) -> None:
         """In the layout of the next chunk, which only this subject's past decides."""
         (cores, wide, patience), tally = self.route, self.tally
-        is_early = patience is None or (
-            tally.wide_sweeps == tally.sweeps < patience and tally.capacity == self.padded.capacity
-        )
+        is_usual = tally.capacity == self.padded.capacity and not tally.is_slow
+        is_early = patience is None or (is_usual and tally.wide_sweeps == tally.sweeps < patience)
         layout = wide if wide and self.padded.group in wide.widths and is_early else cores
         if layout is not self.layout:
             self.leave()

@@ -27,5 +27,5 @@ def choose(
     if settings.layout == "cores" or devices[0].platform == "cpu" or not groups:
         return Route(cores)
     # The larger the cohort, the longer its slow subjects fill a batch.
-    patience = math.inf if settings.draws else max(sampler.review[0], groups.total())
+    patience = math.inf if settings.draws else max(1.5 * sampler.review[0], groups.total())
     return Route(cores, Wide(sampler, devices, groups, settings.chains), patience)

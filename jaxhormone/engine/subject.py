@@ -133,6 +133,7 @@ class Subject:
         if sweeps >= course.next_review:
             course.next_review *= 4
             if not verdict.ess >= self.sampler.review[1] and allowed > 2 * sweeps:
+                self.chains.tally.is_slow = True
                 await self._retune(self.history)
                 await self._draw_anew(sweeps // 4 if warmup else 0)
                 return True
@@ -191,5 +192,8 @@ class Subject:
             message=objection or (f"{missing}. {remedy}." if missing else ""),
             result=result,
             diagnostics=diagnostics,
-            **vars(tally),
+            sweeps=tally.sweeps,
+            wide_sweeps=tally.wide_sweeps,
+            capacity=tally.capacity,
+            seconds=tally.seconds,
         )
