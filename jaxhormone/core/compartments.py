@@ -7,11 +7,11 @@ They broadcast against a timeline's batch.
 from collections.abc import Mapping
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
 from jaxhormone.core.dosing import Timeline
+from jaxhormone.core.mapping import accumulate
 
 Parameters = Mapping[str, Array]
 Pair = tuple[Array, Array]
@@ -72,13 +72,6 @@ class Exposure(NamedTuple):
         """At a time since each interval's start, which may have further axes in front."""
         fast, slow = self._modes(elapsed)
         return fast + slow
-
-
-def accumulate(kept: Array, gained: Array, first: Array | float = 0.0) -> Array:
-    """The value at each interval's start, if each keeps a share of it and gains an amount."""
-    kept, gained = jnp.broadcast_arrays(kept, gained)
-    first = jnp.broadcast_to(first, gained.shape[1:]).astype(gained.dtype)
-    return jax.lax.scan(lambda x, step: (step[0] * x + step[1], x), first, (kept, gained))[1]
 
 
 def expose(parameters: Parameters, timeline: Timeline) -> tuple[Exposure, Array]:

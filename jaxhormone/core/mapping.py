@@ -1,4 +1,7 @@
-"""Independent work inside a compiled program, laid out as the hardware likes it."""
+"""Work inside a compiled program, laid out as the hardware likes it.
+
+A CPU core gains from small vectorised loops. A GPU pays for each kernel, so it gains from few.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -6,6 +9,8 @@ from contextvars import ContextVar
 from typing import Any
 
 import jax
+import jax.numpy as jnp
+from jaxtyping import Array
 
 _is_wide = ContextVar("is_wide", default=False)
 
@@ -23,3 +28,20 @@ def tracing(wide: bool) -> Iterator[None]:
 def each(function: Callable[[Any], Any], items: Any) -> Any:
     """Over the first axis: one after another for a CPU core, and side by side for a GPU."""
     return jax.vmap(function)(items) if _is_wide.get() else jax.lax.map(function, items)
+
+
+def unfused(arrays: Any) -> Any:
+    """On a CPU, arithmetic that is fused with a gather runs one number at a time."""
+    return arrays if _is_wide.get() else jax.lax.optimization_barrier(arrays)
+
+
+def accumulate(kept: Array, gained: Array, first: Array | float = 0.0) -> Array:
+    """The value at each step's start, if each keeps a share of it and gains an amount."""
+    kept, gained = jnp.broadcast_arrays(kept, gained)
+    first = jnp.broadcast_to(first, gained.shape[1:]).astype(gained.dtype)
+    if not _is_wide.get():
+        return jax.lax.scan(lambda x, step: (step[0] * x + step[1], x), first, (kept, gained))[1]
+    kept, gained = jax.lax.associative_scan(
+        lambda a, b: (a[0] * b[0], a[1] * b[0] + b[1]), (kept, gained)
+    )
+    return jnp.concatenate([first[None], (kept * first + gained)[:-1]])

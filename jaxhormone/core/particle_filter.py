@@ -11,6 +11,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray, Scalar
 
+from jaxhormone.core.mapping import unfused
+
 State = Any
 Move = Any
 Input = Any
@@ -64,13 +66,13 @@ def first_cloud(model: StateSpaceModel, particles: int) -> Cloud:
 
 def search(cumulative: Float[Array, "... cells"], positions: Array, row: Array | int = 0) -> Array:
     """The cell of that row in which each position falls. Twice as fast as `searchsorted`."""
-    flat, cells = jax.lax.optimization_barrier(cumulative.ravel()), cumulative.shape[-1]
+    flat, cells = unfused(cumulative.ravel()), cumulative.shape[-1]
     found = jnp.zeros(positions.shape, jnp.int32)
     for bit in reversed(range((cells - 1).bit_length())):
         tried = found + 2**bit
         edge = flat.at[row * cells + tried - 1].get(mode="clip", wrap_negative_indices=False)
         passed = (tried < cells) & (edge <= positions)
-        found = jax.lax.optimization_barrier(jnp.where(passed, tried, found))
+        found = unfused(jnp.where(passed, tried, found))
     return found
 
 
@@ -104,7 +106,7 @@ def extend(
     amend: Callable[[Move], Move] = lambda moves: moves,
 ) -> Filtered:
     """One step. `amend` may replace proposed moves."""
-    states, inherited = jax.lax.optimization_barrier(
+    states, inherited = unfused(
         jax.tree.map(lambda x: x[ancestors], (cloud.states, shares.log_inheritance))
     )
     moves = amend(jax.vmap(model.propose, (0, 0, None))(states, uniforms, step_input))

@@ -12,8 +12,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from jaxhormone.core.compartments import Exposure, Parameters, accumulate
+from jaxhormone.core.compartments import Exposure, Parameters
 from jaxhormone.core.dosing import Timeline
+from jaxhormone.core.mapping import accumulate
 
 OMEGA = 2 * math.pi / 24
 

@@ -12,6 +12,7 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray, Scalar
 from scipy.linalg import hadamard
 
 from jaxhormone.core import particle_filter
+from jaxhormone.core.mapping import unfused
 from jaxhormone.core.particle_filter import StateSpaceModel
 from jaxhormone.models.generator import signals
 from jaxhormone.models.generator.blocks import Blocks
@@ -191,7 +192,7 @@ def guided(model: Model, parameters: Parameters, menu: Menu) -> tuple[StateSpace
     def advance(particle: Particle, order: Order, given: dict) -> tuple[Particle, Scalar]:
         gain = given["pulsed"][order.pattern] + given["basal"][order.noise]
         log_ratio = given["log_ratio"][particle.on * 1, order.pattern]
-        now, log_ratio, before = jax.lax.optimization_barrier(
+        now, log_ratio, before = unfused(
             (given["kept"] * particle.amounts + gain, log_ratio, particle.noise)
         )
         # The first shock's density, over both of its signs.

@@ -9,6 +9,7 @@ from jax.scipy.special import log_ndtr
 from jaxtyping import Array, Float, PRNGKeyArray, Scalar
 from numpyro.distributions import Distribution
 
+from jaxhormone.core.mapping import accumulate
 from jaxhormone.models.generator.blocks import Blocks, Samples
 from jaxhormone.models.generator.signals import Path, Switching
 
@@ -115,11 +116,8 @@ def response(parameters: Parameters, blocks: Blocks) -> Response:
 
 def amounts(change: Response, path: Path) -> Float[Array, "blocks pools"]:
     """At each block's end. Their sum is the concentration."""
-
-    def block(amount: Array, given: tuple[Array, Array]) -> tuple[Array, Array]:
-        return (given[0] * amount + given[1],) * 2
-
-    return jax.lax.scan(block, jnp.zeros_like(change.kept[0]), (change.kept, change.gain(path)))[1]
+    gained = change.gain(path)
+    return change.kept * accumulate(change.kept, gained) + gained
 
 
 def concentrations(parameters: Parameters, blocks: Blocks, path: Path) -> Float[Array, " blocks"]:

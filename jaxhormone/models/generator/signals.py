@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, PRNGKeyArray, Scalar
 
+from jaxhormone.core.mapping import accumulate
 from jaxhormone.models.generator.blocks import Blocks
 
 MEMORY = 0.5
@@ -109,12 +110,8 @@ def draw_noise(key: PRNGKeyArray, blocks: Blocks, count: int) -> Float[Array, "c
     shocks = jax.random.normal(key, (count, *blocks.minutes.shape))
     own = last(drift(jnp.zeros(()), shocks), blocks.minutes)
     kept = last(_reach(shocks.shape[-1]), blocks.minutes)
-
-    def carry(end: Array, block: tuple[Array, ...]) -> tuple[Array, Array]:
-        before = jnp.where(block[0], 0, end)
-        return block[1] * before + block[2], before
-
-    _, before = jax.lax.scan(carry, jnp.zeros(count), (blocks.opens, kept, own.T))
+    ends = accumulate(jnp.where(blocks.opens, 0, kept)[:, None], own.T)
+    before = jnp.where(blocks.opens[:, None], 0, ends)
     return drift(before.T, shocks)
 
 

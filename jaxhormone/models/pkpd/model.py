@@ -15,6 +15,7 @@ from jaxtyping import Array, Float, Scalar
 from jaxhormone.core import assay, compartments, turnover
 from jaxhormone.core.compartments import Parameters
 from jaxhormone.core.indexing import take
+from jaxhormone.core.mapping import unfused
 from jaxhormone.models.pkpd.design import Design
 from jaxhormone.models.pkpd.mechanism import Mechanism, curves
 from jaxhormone.models.pkpd.parameters import Link, named
@@ -68,7 +69,7 @@ class Model(NamedTuple):
         def predict(offsets: Offsets) -> dict[str, Array]:
             rows = take(offsets.T + self.centres, owner).T
             own = fixed | named(self.structure.named_links, rows, self.window)
-            own = jax.lax.optimization_barrier(own)
+            own = unfused(own)
             if nodes is None:
                 drug, response = curves(self.structure.mechanism, rule, own, timeline)
             else:
