@@ -28,7 +28,8 @@ def _required(message: str) -> Callable[[], NoReturn]:
     """A default that is called, and so objects, only if the option is not given."""
 
     def refuse() -> NoReturn:
-        raise typer.BadParameter(message)
+        with one_message():
+            raise InputError(message)
 
     return refuse
 
@@ -56,9 +57,13 @@ def _recorded(run: dict[str, Any], path: Path, command: str) -> dict[str, Any]:
         raise InputError(f"{path} was fitted with a script's own mechanism. Run that script.")
     found = {RENAMED.get(name, name): x for name, x in settings.items() if name not in HARDWARE}
     if settings.get("two_records"):
-        found["after"] = _required("That fit had records after an intervention. Name them again.")
+        found["after"] = _required(
+            "That fit had records after an intervention. Give --after again."
+        )
     if names := settings.get("references"):
-        found["reference"] = _required(f"That model had {', '.join(names)}. Name the files again.")
+        found["reference"] = _required(
+            f"That model had references of {', '.join(names)}. Give --reference again."
+        )
     if run["model"] == "dst":
         found |= _of_test(run)
     return found | {"target": run.get("target")}

@@ -47,6 +47,7 @@ def value_columns(
     labels = ", ".join(column.label for column in table.candidates[:12])
     if len(choice) > 1:
         option = "--hormone or --column" if hormones else "--column"
+        labels += f"; none is {wanted}" * bool(wanted and not matching)
         raise InputError(
             f"{place} has several columns of values ({labels}). Name one with {option}."
         )

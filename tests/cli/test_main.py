@@ -85,6 +85,9 @@ def test_a_toml_file_gives_options_and_a_fits_record_gives_them_again(run, tmp_p
     assert run("deconvolve study.csv --settings fit --out again").exit_code == 3
     assert len({(tmp_path / x / "summary.csv").read_text() for x in ("fit", "again")}) == 1
     assert "holds the settings of" in run("generator study.csv --settings fit --out x").output
+    record = {"model": "generator", "settings": {"two_records": True}}
+    (tmp_path / "run.json").write_text(json.dumps(record))
+    assert "Give --after again" in run("generator study.csv --settings . --out x").output
     (tmp_path / "lab.toml").write_text("sead = 4")
     assert "sead is no option" in run("deconvolve study.csv --settings lab.toml --out x").output
 
