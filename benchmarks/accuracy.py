@@ -7,13 +7,14 @@ import argparse
 from dataclasses import replace
 
 import pandas as pd
-from scoring import score
 
 import jaxhormone
 from jaxhormone.models.deconvolution.simulate import SCENARIOS
+from jaxhormone.results.scoring import score
 
-STUDIES = {name: SCENARIOS[name] for name in ("paper", "irregular", "flat")}
+STUDIES = {name: SCENARIOS[name] for name in ("paper", "irregular", "flat", "circadian", "strays")}
 STUDIES["flat, 6 hours"] = replace(SCENARIOS["flat"], spacing=10, duration=360)
+STUDIES["flat, circadian, strays"] = replace(SCENARIOS["flat"], rhythm=0.5, strays=0.02)
 
 
 def study(scenario: jaxhormone.Scenario, subjects: int, seed: int) -> dict[str, float]:

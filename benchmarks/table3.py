@@ -11,10 +11,10 @@ import argparse
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scoring import score
 
 import jaxhormone
 from jaxhormone.models.deconvolution.simulate import SCENARIOS, Simulation
+from jaxhormone.results.scoring import score
 from jaxhormone.results.summary import interval
 
 PRIORS = {"paper's priors": jaxhormone.PaperPriors(shift=0), "defaults": "default"}

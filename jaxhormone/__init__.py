@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from jaxhormone.api.growth import predict_growth, train_growth
     from jaxhormone.api.output import save
     from jaxhormone.api.pkpd import dst, fit_pkpd
+    from jaxhormone.api.planning import calibrate, plan
     from jaxhormone.api.simulation import simulate
     from jaxhormone.data.series import Series
     from jaxhormone.engine.compiler import configure_jax
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from jaxhormone.results.fit import Fit
     from jaxhormone.results.folder import load, load_growth
     from jaxhormone.results.learned import GrowthModel
+    from jaxhormone.results.ranks import check_ranks
 
 __all__ = [
     "Fit",
@@ -40,6 +42,8 @@ __all__ = [
     "Response",
     "Scenario",
     "Series",
+    "calibrate",
+    "check_ranks",
     "compare",
     "configure_jax",
     "deconvolve",
@@ -49,6 +53,7 @@ __all__ = [
     "generator",
     "load",
     "load_growth",
+    "plan",
     "predict_growth",
     "save",
     "simulate",
@@ -71,6 +76,8 @@ _HOMES = {
     "Response": "models.deconvolution.simulate",
     "Scenario": "models.deconvolution.simulate",
     "Series": "data.series",
+    "calibrate": "api.planning",
+    "check_ranks": "results.ranks",
     "compare": "api.generator",
     "configure_jax": "engine.compiler",
     "deconvolve": "api.deconvolution",
@@ -80,6 +87,7 @@ _HOMES = {
     "generator": "api.generator",
     "load": "results.folder",
     "load_growth": "results.folder",
+    "plan": "api.planning",
     "predict_growth": "api.growth",
     "save": "api.output",
     "simulate": "api.simulation",

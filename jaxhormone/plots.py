@@ -14,6 +14,7 @@ from jaxhormone.report.generator import plot_basal, plot_generator, plot_joint, 
 from jaxhormone.report.growth import plot_agreement, plot_cancellation, plot_sensitivity
 from jaxhormone.report.pair_figures import plot_link_posterior, plot_links, plot_masses
 from jaxhormone.report.pkpd import plot_fitted, plot_predictive, plot_steady
+from jaxhormone.report.population import plot_forest
 
 __all__ = [
     "plot_agreement",
@@ -24,6 +25,7 @@ __all__ = [
     "plot_course",
     "plot_discrepancy",
     "plot_fitted",
+    "plot_forest",
     "plot_generator",
     "plot_half_life",
     "plot_joint",

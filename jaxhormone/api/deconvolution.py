@@ -1,7 +1,7 @@
 """Deconvolution of one hormone or a pair."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from importlib import resources
 from typing import Unpack
@@ -10,13 +10,20 @@ from jaxhormone.api import output, running
 from jaxhormone.api.output import PathLike
 from jaxhormone.api.reading import SeriesOptions
 from jaxhormone.core.locations import LocationPrior
+from jaxhormone.core.noise import ErrorModel
+from jaxhormone.core.pulses import Elimination, PulseShape
+from jaxhormone.core.rhythms import Baseline, MassRhythm
 from jaxhormone.data import pairs, read
 from jaxhormone.engine.protocol import Progress
 from jaxhormone.errors import InputError
+from jaxhormone.models.deconvolution import effects, windows
 from jaxhormone.models.deconvolution import fit as deconvolution
 from jaxhormone.models.deconvolution.build import Choices
+from jaxhormone.models.deconvolution.design import design
 from jaxhormone.models.deconvolution.pair import fit as paired
 from jaxhormone.models.deconvolution.paper import PaperPriors
+from jaxhormone.models.deconvolution.pieces import Pieces, Widths
+from jaxhormone.models.deconvolution.population import fit as pooled
 from jaxhormone.models.deconvolution.presets import PRESETS, Preset
 from jaxhormone.results.fit import Fit
 
@@ -27,11 +34,23 @@ def deconvolve(
     *,
     driver: str | None = None,
     response: str | None = None,
+    population: bool = False,
+    group: str | None = None,
+    covariates: str | Sequence[str] | None = None,
+    visit: str | None = None,
     assume_link: bool = False,
     compare: bool = False,
     preset: Preset | tuple[Preset | None, Preset | None] | None = None,
     priors: str | PaperPriors = "default",
     locations: str | LocationPrior | None = None,
+    shape: str | PulseShape | None = None,
+    elimination: str | Elimination | None = None,
+    baseline: str | Baseline | None = None,
+    masses: str | MassRhythm | None = None,
+    widths: str | Widths | None = None,
+    error: str | ErrorModel | None = None,
+    window: str | Sequence[str] | Mapping[str, str] | None = None,
+    clock: str | float | None = None,
     overwrite: bool = False,
     progress: Callable[[Progress], None] | None = None,
     **shared: Unpack[SeriesOptions],
@@ -39,29 +58,40 @@ def deconvolve(
     """Fit each subject's hormone, or its `driver` and `response`, and write the fit to `out`.
 
     `data` is a file name, a DataFrame, a 2-D array, a `Series`, a list of those, or a tuple
-    `(times, values)`. `preset` replaces the hormone's priors; a pair takes two. The other arguments
+    `(times, values)`. `preset` replaces the hormone's priors; a pair takes two. A piece, from
+    `shape` to `error`, is a name or an object of your own. The other arguments
     are the options of `jaxhormone deconvolve`. Input that cannot be understood raises `InputError`;
     a subject that fails or does not converge is named in `Fit.problems`.
     """
     start = time.perf_counter()
     settings, reading = running.split(shared, out, overwrite)
-    options = read.Options(**reading)
+    options = read.Options(group=group, covariates=covariates or (), visit=visit, **reading)
+    given = zip(Pieces._fields, (shape, elimination, baseline, masses, widths, error), strict=True)
+    pieces = {kind: choice for kind, choice in given if choice is not None}
+    common = locations, priors, pieces, windows.parse(window, clock)
     if driver is None and response is None:
         if assume_link or compare or isinstance(preset, tuple):
             raise InputError(
                 "--assume-link, --compare and two presets need --driver and --response."
             )
-        choices = Choices(preset, locations, priors)
+        choices = Choices(preset, *common)
         series, inputs = read.read(data, options, tuple(PRESETS))
-        fit = deconvolution.fit(series, settings, choices, progress)
+        windows.check(choices.windows, series)
+        design([x for x in series if not x.problem])
+        fit = (pooled if population else deconvolution).fit(series, settings, choices, progress)
     else:
         if isinstance(preset, Preset):
             raise InputError("A pair takes two presets. Give preset=(driver's, response's).")
-        first, second = (Choices(own, locations, priors) for own in preset or (None, None))
+        first, second = (Choices(own, *common) for own in preset or (None, None))
         cohort, inputs = pairs.read_pairs(data, driver, response, options, tuple(PRESETS))
+        windows.check(first.windows, [x for pair in cohort for x in pair])
         plan = paired.Plan((first, second), assume_link, compare)
-        fit = paired.fit(cohort, settings, plan, progress)
-    fit.run["settings"] |= asdict(options)
+        series = [pair.driver for pair in cohort if not pair.problem]
+        design(series)
+        fit = (pooled.fit_pairs if population else paired.fit)(cohort, settings, plan, progress)
+    if not population:
+        effects.add_effects(fit, series)
+    fit.run["settings"] |= asdict(options) | {"clock": clock}
     fit.run["inputs"] = inputs
     return output.deliver(fit, out, overwrite, start)
 

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TypeVar
 
@@ -57,14 +57,20 @@ def save(fit: Result, out: PathLike, *, overwrite: bool = False) -> None:
     deliver(fit, out, overwrite)
 
 
-def write_tables(tables: Mapping[str, pd.DataFrame], out: PathLike, overwrite: bool) -> None:
-    """Each table's key is added to the stem of `out`."""
+def table_paths(endings: Iterable[str], out: PathLike, overwrite: bool) -> list[Path]:
+    """Each ending is added to the stem of `out`."""
     path = Path(out)
     if path.suffix.lower() != ".csv":
         raise InputError(f"--out is {path}. Give a file name that ends in .csv.")
-    paths = [path.with_stem(path.stem + ending) for ending in tables]
+    paths = [path.with_stem(path.stem + ending) for ending in endings]
     if not overwrite and (taken := [p for p in paths if p.exists()]):
         raise InputError(f"{taken[0]} exists. Give --out a new name, or add --overwrite.")
-    path.parent.mkdir(parents=True, exist_ok=True)
+    return paths
+
+
+def write_tables(tables: Mapping[str, pd.DataFrame], out: PathLike, overwrite: bool) -> None:
+    """Each table's key is added to the stem of `out`."""
+    paths = table_paths(tables, out, overwrite)
+    Path(out).parent.mkdir(parents=True, exist_ok=True)
     for table, table_path in zip(tables.values(), paths, strict=True):
         folder.write_table(table, table_path)

@@ -88,6 +88,20 @@ def _population(fit: Fit) -> Table:
     return table
 
 
+def _typical(fit: Fit) -> Table:
+    table = Table("Population", "Typical value", "Mean (95% interval)", "Unit", box=box.SIMPLE_HEAD)
+    for hormone in fit.summary.query("subject == 'population'")["hormone"].unique():
+        for quantity, estimate in tables.estimates(fit.hormone(hormone))["population"].items():
+            if not quantity.startswith(("tau_", "visit_sd_")):
+                table.add_row(
+                    tables.hormone_label(hormone),
+                    tables.label(quantity),
+                    str(estimate),
+                    estimate.unit,
+                )
+    return table
+
+
 def show(fit: Fit | GrowthModel, out: Path) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
     if isinstance(fit, GrowthModel):
@@ -97,6 +111,10 @@ def show(fit: Fit | GrowthModel, out: Path) -> None:
         console.print(f"Routes of the doses: {', '.join(next(iter(studies.values()))['routes'])}")
     elif not studies:
         console.print(_subjects(fit))
+        if "population" in fit.run:
+            console.print(_typical(fit))
+        if "effects" in fit.tables:
+            console.print(f"Effects: {out / 'effects.csv'}", soft_wrap=True)
     for name, study in fit.run.get("studies", {}).items():
         for note in study.get("notes", ()):
             console.print(f"{name}: {note}", soft_wrap=True)

@@ -1,6 +1,5 @@
-"""Log-normal assay error, with values censored below a limit."""
+"""The likelihood of samples, of one series or two, with values censored below a limit."""
 
-import math
 from typing import NamedTuple
 
 import jax
@@ -9,6 +8,8 @@ from jax.scipy.special import log_ndtr
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Scalar
 
 from jaxhormone.core.indexing import take
+from jaxhormone.core.locations import Parameters
+from jaxhormone.core.noise import ErrorModel, Normal, log_normal_density
 
 
 class Samples(NamedTuple):
@@ -35,24 +36,51 @@ class Simultaneous(NamedTuple):
     paired: Bool[Array, " samples"]
 
 
-def residuals(
-    samples: Samples, log_mean: Float[Array, " samples"], error_sd: Scalar
-) -> Float[Array, " samples"]:
-    return (samples.log_values - log_mean) / error_sd
-
-
 def log_error(residual: Array, sd: Array, censored: Array | None) -> Array:
     """A normal log density, or where censored the log probability of lying below the limit."""
-    terms = -0.5 * residual**2 - jnp.log(sd * math.sqrt(2 * math.pi))
+    terms = log_normal_density(residual, 1.0) - jnp.log(sd)
     return terms if censored is None else jnp.where(censored, log_ndtr(residual), terms)
 
 
+def log_terms(
+    samples: Samples, errors: Array, log_mean: Array, model: ErrorModel, parameters: Parameters
+) -> Float[Array, " samples"]:
+    """Each sample's log likelihood, if its value or limit lay `errors` above `log_mean`."""
+    terms = model.log_density(errors, log_mean, parameters)
+    if samples.censored is not None:
+        terms = jnp.where(samples.censored, model.log_cdf(errors, log_mean, parameters), terms)
+    return jnp.where(samples.present, terms, 0)
+
+
 def log_likelihood(
-    samples: Samples, log_mean: Float[Array, " samples"], error_sd: Scalar
+    samples: Samples, log_mean: Float[Array, " samples"], model: ErrorModel, parameters: Parameters
 ) -> Float[Array, " samples"]:
     """Of each sample."""
-    terms = log_error(residuals(samples, log_mean, error_sd), error_sd, samples.censored)
-    return jnp.where(samples.present, terms, 0)
+    return log_terms(samples, samples.log_values - log_mean, log_mean, model, parameters)
+
+
+class Residuals(NamedTuple):
+    """Errors in SDs of their model's normal core, and the log probability that they came from it.
+
+    That is None where they all did.
+    """
+
+    scores: Float[Array, " samples"]
+    log_chances: Float[Array, " samples"] | None
+
+
+def residuals(
+    samples: Samples, log_mean: Float[Array, " samples"], model: ErrorModel, parameters: Parameters
+) -> Residuals:
+    weight, sd = model.core(log_mean, parameters)
+    scores = (samples.log_values - log_mean) / sd
+    if isinstance(model, Normal):
+        return Residuals(scores, None)
+    core, whole = (
+        log_likelihood(samples, log_mean, *x)
+        for x in ((Normal(), {"error_sd": sd}), (model, parameters))
+    )
+    return Residuals(scores, jnp.log(weight) + core - whole)
 
 
 def log_copula(first: Array, second: Array, correlation: Scalar) -> Array:
@@ -64,7 +92,7 @@ def log_copula(first: Array, second: Array, correlation: Scalar) -> Array:
 
 def log_dependence(
     samples: tuple[Samples, Samples],
-    residuals: tuple[Array, Array],
+    residuals: tuple[Residuals, Residuals],
     simultaneous: Simultaneous,
     correlation: Scalar,
 ) -> Scalar:
@@ -72,7 +100,7 @@ def log_dependence(
 
     Where both samples of a moment are censored, their errors are taken as independent.
     """
-    first, second = residuals[0], take(residuals[1], simultaneous.position)
+    first, second = residuals[0].scores, take(residuals[1].scores, simultaneous.position)
     terms = log_copula(first, second, correlation)
     if samples[0].censored is not None or samples[1].censored is not None:
         has_first, has_second = samples[0].measured, samples[1].measured[simultaneous.position]
@@ -80,8 +108,23 @@ def log_dependence(
         given = (limit - correlation * known) / jnp.sqrt(1 - correlation**2)
         censored = jnp.where(has_first | has_second, log_ndtr(given) - log_ndtr(limit), 0)
         terms = jnp.where(has_first & has_second, terms, censored)
+    own, other = (x.log_chances for x in residuals)
+    if own is not None or other is not None:
+        both = 0 if own is None else own
+        both = jnp.minimum(both + (0 if other is None else take(other, simultaneous.position)), 0)
+        terms = jnp.log(1 - jnp.exp(both) + jnp.exp(both + terms) + 1e-30)
     return jnp.sum(jnp.where(simultaneous.paired, terms, 0))
 
 
-def sample_log_values(key: PRNGKeyArray, log_mean: Array, error_sd: Array) -> Array:
-    return log_mean + error_sd * jax.random.normal(key, log_mean.shape, log_mean.dtype)
+def correlate(
+    key: PRNGKeyArray,
+    residuals: tuple[Residuals, Residuals],
+    simultaneous: Simultaneous,
+    correlation: Scalar,
+) -> Float[Array, " samples"]:
+    """The first series' scores, from those of independent errors."""
+    first, second = residuals[0], jax.tree.map(lambda x: x[simultaneous.position], residuals[1])
+    both = sum(x.log_chances for x in (first, second) if x.log_chances is not None)
+    is_tied = simultaneous.paired & (-jax.random.exponential(key, first.scores.shape) <= both)
+    tied = correlation * second.scores + jnp.sqrt(1 - correlation**2) * first.scores
+    return jnp.where(is_tied, tied, first.scores)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from jaxhormone.report import html, population, tables
@@ -30,8 +31,11 @@ def _cautions(fit: Fit, name: str) -> list[str]:
         cautions.append("The scatter is not what the model predicts (χ² check).")
     if checks["autocorrelation_p"] < SUSPECT_P:
         cautions.append(
-            "The residuals run in streaks: the model misses something, such as a drifting baseline."
+            "The residuals run in streaks: the model misses something, such as a second phase of "
+            "elimination or a restless baseline. Try --elimination, --shape or --baseline."
         )
+    if strays := int(np.sum(checks.get("stray_probability", 0) > 0.5)):
+        cautions.append(f"Samples taken as strays, which count for little in the fit: {strays}.")
     return cautions
 
 
@@ -43,7 +47,7 @@ def subject_figures(fit: Fit, name: str) -> dict[str, Figure]:
 
 
 def cohort_figures(fit: Fit) -> dict[str, Figure]:
-    return {}
+    return population.figures(fit)
 
 
 def _pairs(fit: Fit, chosen: Sequence[str] | None) -> list[dict[str, Any]]:
@@ -69,10 +73,23 @@ def _pairs(fit: Fit, chosen: Sequence[str] | None) -> list[dict[str, Any]]:
     return subjects
 
 
+def _pieces(fit: Fit) -> dict[str, dict[str, str]]:
+    """By hormone. A fit that names none had the paper's."""
+    subjects = fit.run["subjects"].values()
+    series = [x[role] for x in subjects for role in ROLES] if fit.is_paired else subjects
+    paper = {
+        "baseline": "constant",
+        "shape": "gaussian",
+        "elimination": "one-phase",
+        "error": "normal",
+    }
+    return {x["hormone"]: x["preset"].get("pieces", paper) for x in series if x.get("preset")}
+
+
 def content(fit: Fit, chosen: Sequence[str] | None) -> tuple[str, dict[str, Any]]:
     """The template, and what fills it."""
-    shown: dict[str, Any] = {"cited": ["carlson", "green", "vehtari"]}
-    if "population" in fit.posterior or fit.tables.keys() & {"groups", "effects", "windows"}:
+    shown: dict[str, Any] = {"cited": ["carlson", "green", "vehtari"], "pieces": _pieces(fit)}
+    if "population" in fit.posterior or "effects" in fit.tables:
         shown["population"] = population.content(fit)
     if fit.is_paired:
         return "pair", shown | {"subjects": _pairs(fit, chosen)}

@@ -50,6 +50,8 @@ def plot_concentration(fit: Fit, subject: str, axes: Axes | None = None) -> Axes
     axes = axes or blank(fit, subject)
     band(axes, group(fit, "curves", subject), "concentration", BLUE)
     data = group(fit, "observed_data", subject)
+    if "baseline" in (curves := group(fit, "curves", subject)):
+        axes.plot(curves["time"], curves["baseline"], color=GREY, linewidth=1, ls=":")
     for censored, style in ((0, {"marker": "o", "ms": 2.8}), (1, {"marker": "v", "mfc": "white"})):
         chosen = data["censored"] == censored
         axes.plot(data["time"][chosen], data["value"][chosen], ls="", color=INK, **style)

@@ -18,6 +18,10 @@ LABELS = {
     "pulsatile_secretion": "Pulsatile secretion",
     "basal_secretion": "Basal secretion",
     "pulsatile_fraction": "Pulsatile fraction",
+    "interval_cv": "CV of intervals",
+    "cross_approximate_entropy": "Cross-ApEn",
+    "slow_half_life": "Slow half-life",
+    "additive_sd": "Additive error SD",
     "coupled": "Coupled",
     "bayes_factor": "Bayes factor",
     "lag": "Lag",
@@ -53,12 +57,15 @@ LABELS |= {
     "ppv": "PPV",
     "npv": "NPV",
 }
-UNITLESS = ("pulses", "fraction", "probability", "correlation", "ratio", "1 or 0")
+UNITLESS = ("pulses", "fraction", "probability", "correlation", "ratio", "1 or 0", "ApEn")
 
 
 def label(quantity: str) -> str:
     kind, _, rest = quantity.partition("_")
-    other = {"tau": f"Spread of {rest}", "corr": f"Correlation of {rest.replace('_', ' and ')}"}
+    if quantity.startswith("visit_sd_"):
+        return label(quantity.replace("visit_sd", "tau")) + " between visits"
+    spread = rest.replace("_", " ").replace("half life", "half-life").replace(" sd", " SD")
+    other = {"tau": f"Spread of {spread}", "corr": f"Correlation of {rest.replace('_', ' and ')}"}
     return LABELS.get(quantity) or other.get(kind) or quantity.replace("_", " ").capitalize()
 
 
@@ -96,7 +103,7 @@ def _estimate(row: dict[Any, Any]) -> Estimate:
         texts = "–", ""
     elif row["quantity"].startswith("pulse_count"):
         texts = f"{mean:.1f}", f"{lower:.0f}–{upper:.0f}"
-    elif row["quantity"] in ("coupled", "bayes_factor"):
+    elif row["quantity"] in ("coupled", "bayes_factor") or row["unit"] == "ApEn":
         texts = f"{mean:.0f}" if row["quantity"] == "coupled" else number(mean), ""
     else:
         texts = number(mean), f"{number(lower)}{' to ' if lower < 0 else '–'}{number(upper)}"

@@ -12,6 +12,47 @@ from jaxhormone.results.summary import contrast
 COLUMNS = ["group", "reference", "subjects", "reference_subjects", "quantity", "measure"]
 COLUMNS += ["median", "lower", "upper", "probability_increase"]
 REPEATS = 4
+DRAWS = 4000
+INFORMED = (0.3, 0.6, 1.0)
+"""Shares of a subject's posterior precision that may come from its data, not from its prior."""
+
+
+def regress(
+    means: np.ndarray, variances: np.ndarray, design: np.ndarray, person: np.ndarray
+) -> np.ndarray:
+    """Draws of the effects in a random-effects regression of subjects' posterior means.
+
+    A mean errs by its posterior variance times the share that is `INFORMED`. Series differ by one
+    SD, and people with several by another. All three are summed out on a grid.
+    """
+    scale = np.sqrt(means.var() + variances.mean()) or 1.0
+    sds, visits = scale * np.geomspace(0.02, 6, 24), np.bincount(person)
+    grids = np.meshgrid(INFORMED, sds, sds if visits.max() > 1 else 0.0)
+    informed, own, shared = (x.reshape(-1, 1) for x in grids)
+    columns, order = np.column_stack([design, means]), np.argsort(person)
+
+    def by_person(values: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(values[:, order], visits.cumsum() - visits, axis=1)
+
+    weights = 1 / (informed * variances + own**2)
+    # Each person's deviation is summed out by the Sherman-Morrison formula.
+    weighted, inflation = weights[..., None] * columns, 1 + shared**2 * by_person(weights)
+    sums = by_person(weighted)
+    moments = columns.T @ weighted - sums.mT @ (sums * (shared**2 / inflation)[..., None])
+    factor = np.linalg.cholesky(moments[:, :-1, :-1])
+    whitened = np.linalg.solve(factor, moments[:, :-1, -1:])
+    log_weights = np.log(weights).sum(axis=1) - np.log(inflation).sum(axis=1)
+    log_weights -= moments[:, -1, -1] - (whitened**2).sum(axis=(1, 2))
+    log_weights = log_weights / 2 - np.log(np.diagonal(factor, axis1=1, axis2=2)).sum(axis=1)
+    # A flat prior on log SD above the subjects' own errors gives Student's t where those vanish.
+    typical = np.median(variances)
+    for sd in (own[:, 0], shared[:, 0])[: 1 + (visits.max() > 1)]:
+        log_weights += np.log(sd / np.sqrt(sd**2 + typical))
+    # Fixed noise: the comparison is a function of the draws.
+    random, chances = np.random.default_rng(0), np.exp(log_weights - log_weights.max())
+    chosen = random.choice(len(chances), DRAWS, p=chances / chances.sum())
+    noise = random.standard_normal((DRAWS, design.shape[1], 1))
+    return (np.linalg.inv(factor).mT[chosen] @ (whitened[chosen] + noise))[..., 0]
 
 
 def _group_means(random: np.random.Generator, draws: np.ndarray) -> np.ndarray:

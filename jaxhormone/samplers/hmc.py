@@ -1,4 +1,4 @@
-"""BlackJAX's HMC on positive coefficients, whitened by the surrogate, and on further parameters."""
+"""BlackJAX's HMC on coefficients, whitened by the surrogate, and on further parameters."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -26,22 +26,25 @@ def kernel(
     surrogate: Surrogate,
     covariance_root: Float[Array, "terms terms"],
     active: Bool[Array, " terms"],
+    signed: Bool[Array, " terms"],
     parameter_scales: Float[Array, " parameters"],
     step_size: Scalar,
 ) -> tuple[Position, Scalar]:
     """One trajectory, and its acceptance rate.
 
-    A softplus keeps each coefficient positive. It bends within one SD of zero, so above that the
-    signal stays linear in the whitened position.
+    A softplus keeps all but the `signed` coefficients positive. It bends within one SD of zero, so
+    above that the signal stays linear in the whitened position.
     """
     terms = active.shape[0]
     bend = jnp.sqrt(jnp.sum(covariance_root**2, axis=0))
-    relative = jnp.where(active, position.coefficients / bend, 1)
+    positive = active & ~signed
+    relative = jnp.where(positive, position.coefficients / bend, 1)
     origin = relative + jnp.log(-jnp.expm1(-relative))
+    origin = jnp.where(signed, position.coefficients / bend, origin)
 
     def locate(displacement: Array) -> tuple[Position, Scalar]:
         unbent = origin + (displacement[:terms] @ covariance_root) / bend
-        bent = jax.nn.softplus(unbent)
+        bent = jnp.where(signed, unbent, jax.nn.softplus(unbent))
         moved = Position(
             jnp.where(active, bend * bent, 0),
             position.parameters + parameter_scales * displacement[terms:],

@@ -1,6 +1,7 @@
 """From a series and the user's choices to its model."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import jax
@@ -8,23 +9,36 @@ import numpy as np
 
 from jaxhormone.core.assay import Samples
 from jaxhormone.core.locations import LocationPrior
+from jaxhormone.core.rhythms import baseline_curves
 from jaxhormone.data.series import Series
+from jaxhormone.engine import compiler
 from jaxhormone.errors import InputError
-from jaxhormone.models.deconvolution import paper, presets
+from jaxhormone.models.deconvolution import paper, pieces, presets
 from jaxhormone.models.deconvolution.model import Model
 from jaxhormone.models.deconvolution.paper import PaperPriors
+from jaxhormone.models.deconvolution.pieces import Pieces
 from jaxhormone.models.deconvolution.presets import PRESETS, Preset
+from jaxhormone.models.deconvolution.windows import TimeWindow
+
+WATCHED = 16
 
 
 @dataclass(frozen=True)
 class Choices:
-    """`preset` replaces the hormone's. With `priors` of the paper, it only gives first guesses."""
+    """`preset` replaces the hormone's. With `priors` of the paper, it only gives first guesses.
+
+    `pieces` replace the preset's, by the fields of `Pieces`. Each is a name or an object.
+    """
 
     preset: Preset | None = None
     locations: str | LocationPrior | None = None
     priors: str | PaperPriors = "default"
+    pieces: Mapping[str, Any] = field(default_factory=dict)
+    windows: tuple[TimeWindow, ...] = ()
 
     def __post_init__(self) -> None:
+        for kind, choice in self.pieces.items():
+            pieces.piece(kind, choice)
         if isinstance(self.locations, str) and self.locations not in presets.LOCATION_PRIORS:
             choices = ", ".join(presets.LOCATION_PRIORS)
             raise InputError(f"--locations is {self.locations!r}. Choose one of {choices}.")
@@ -53,11 +67,23 @@ class Choices:
             "locations": locations if isinstance(locations, str) else type(locations).__name__,
             "priors": "paper" if self.paper else "default",
             **(asdict(self.paper) if self.paper else {}),
+            "windows": [str(window) for window in self.windows],
+            **{kind: pieces.name(choice) for kind, choice in self.pieces.items()},
         }
 
     def preset_for(self, series: Series) -> Preset:
         named = (PRESETS[word] for word in series.hormone.split() if word in PRESETS)
         return self.preset or next(named, None) or Preset.generic(series.spacing)
+
+    def _chosen(self, series: Series) -> dict[str, Any]:
+        usual = {} if self.paper else pieces.DEFAULTS | dict(self.preset_for(series).pieces)
+        return {kind: next(iter(x)) for kind, x in pieces.NAMED.items()} | usual | dict(self.pieces)
+
+    def pieces_for(self, series: Series) -> Pieces:
+        return Pieces(**{kind: pieces.piece(kind, x) for kind, x in self._chosen(series).items()})
+
+    def piece_names(self, series: Series) -> dict[str, str]:
+        return {kind: pieces.name(x) for kind, x in self._chosen(series).items()}
 
 
 def level(series: Series) -> float:
@@ -81,7 +107,14 @@ def build_model(series: Series, choices: Choices = Choices()) -> Model:
         presets.priors(preset, locations, peak),
         presets.window(locations, preset, series.duration),
         jax.device_put(np.float64(series.spacing)),
+        pieces=choices.pieces_for(series),
     )
+    if model.pieces.baseline.priors:
+        times = np.linspace(0, series.duration, WATCHED)
+        curves = compiler.call(
+            baseline_curves, (), model.pieces.bare.baseline, series.duration, times
+        )
+        model = model._replace(watched=jax.device_put(curves.astype(float)))
     if not choices.paper:
         return model
     published = paper.priors(choices.paper, level(series), peak)

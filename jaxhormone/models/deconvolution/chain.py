@@ -8,12 +8,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Scalar
-from numpyro.distributions import Distribution
+from numpyro.distributions import Distribution, biject_to
 
 from jaxhormone.core.locations import Points
 from jaxhormone.engine.protocol import PyTree
 from jaxhormone.models.deconvolution import moves, tuning
-from jaxhormone.models.deconvolution.model import FIXED_TERMS, Model, State, log_prob
+from jaxhormone.models.deconvolution.model import LEVELS, Model, State, log_prob
 from jaxhormone.models.deconvolution.sweep import sweep
 from jaxhormone.samplers import umbrella
 
@@ -29,10 +29,13 @@ class Chain(NamedTuple):
     count_bias: Float[Array, " counts"]
 
 
-def _quantile(prior: Distribution, probability: Scalar) -> Scalar:
+def quantile(prior: Distribution, probability: Scalar) -> Scalar:
     """On a grid, since NumPyro has no quantile function for most distributions."""
-    grid = jnp.geomspace(1e-4, 1e6, 512, dtype=probability.dtype)
-    cumulative = jnp.cumsum(jnp.exp(log_prob(prior, grid)) * grid)
+    free = jnp.linspace(-14, 14, 1024, dtype=probability.dtype)
+    bend = biject_to(prior.support)
+    grid = bend(free)
+    weights = jnp.exp(log_prob(prior, grid) + bend.log_abs_det_jacobian(free, grid))
+    cumulative = jnp.cumsum(jnp.where(jnp.isfinite(weights), weights, 0))
     return grid[jnp.sum(cumulative < probability * cumulative[-1])]
 
 
@@ -40,26 +43,31 @@ def first_state(key: PRNGKeyArray, model: Model, terms: int) -> State:
     """No pulses yet, and parameters scattered over what the priors and the data's scale allow."""
     samples, priors = model.samples, model.guesses or model.priors
     dtype = samples.times.dtype
-    uniforms = iter(jax.random.uniform(key, (len(priors.independent) + 2,), dtype, 0.15, 0.65))
-    parameters = {name: _quantile(p, next(uniforms)) for name, p in priors.independent.items()}
+    independent = {**priors.independent, **model.pieces.priors}
+    uniforms = iter(jax.random.uniform(key, (len(independent) + 2,), dtype, 0.15, 0.65))
+    parameters = {name: quantile(p, next(uniforms)) for name, p in independent.items()}
+    if "drift" in parameters:
+        # A baseline that started stiff would leave its drift to be fitted by pulses.
+        parameters["drift"] = quantile(independent["drift"], jnp.asarray(0.95, dtype))
     # Most steps between neighbours are noise, and their median is about its SD.
     steps = jnp.where(samples.measured[1:], jnp.abs(jnp.diff(samples.log_values)), jnp.nan)
     noise = jnp.nan_to_num(jnp.nanmedian(steps)) * (0.5 + next(uniforms) / 2)
-    bounds = (_quantile(priors.error_sd, jnp.asarray(p, dtype)) for p in (0.01, 0.99))
+    bounds = (quantile(priors.error_sd, jnp.asarray(p, dtype)) for p in (0.01, 0.99))
     parameters["error_sd"] = jnp.clip(noise, *bounds)
     values = jnp.exp(samples.log_values)
     scatter = jnp.std(values, where=samples.present) * (1.5 + 2 * next(uniforms))
-    smallest = _quantile(priors.relative_mass, jnp.asarray(0.1, dtype))
+    smallest = quantile(priors.relative_mass, jnp.asarray(0.1, dtype))
     parameters["median_mass"] = jnp.maximum(scatter, smallest * model.noise_mass(parameters))
     level = jnp.exp(jnp.mean(samples.log_values, where=samples.present))
-    fixed = jnp.stack([level, values[0] / 3])
-    slots = jnp.zeros(terms - FIXED_TERMS, dtype)
-    return State(parameters, Points(slots, jnp.int32(0)), jnp.concatenate([fixed, slots]))
+    coefficients = jnp.zeros(terms, dtype).at[:LEVELS].set(jnp.stack([level, values[0] / 3]))
+    slots = jnp.zeros(terms - LEVELS - len(model.baseline_curves(samples.times)), dtype)
+    scores = jnp.zeros_like(values) if model.pieces.widths.priors else None
+    return State(parameters, Points(slots, jnp.int32(0)), coefficients, scores)
 
 
 def init(key: PRNGKeyArray, model: Model, terms: int) -> Chain:
     state = first_state(key, model, terms)
-    first_tuning = tuning.init(model, state, len(moves.KINETICS))
+    first_tuning = tuning.init(model, state, len(moves.transported(model)))
     return Chain(umbrella.Pair(state, state), first_tuning, jnp.zeros_like(state.coefficients))
 
 

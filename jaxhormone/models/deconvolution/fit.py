@@ -23,17 +23,20 @@ from jaxhormone.results.fit import Fit
 SAMPLER = Sampler(chain.init, chain.step, chain.record, chain.retune)
 
 
-def result(series: Series, model: Model, draws: State, pulses: Pulses) -> SubjectResult:
+def result(
+    series: Series, model: Model, draws: State, pulses: Pulses, choices: Choices
+) -> SubjectResult:
     """`pulses` are the draws' bursts after merging."""
     curves, checks = predictive.predict(series, model, draws)
     reach = calls.reach(series, pulses)
     curves["pulse_probability"] = "point", calls.probability(pulses, curves.time.values, reach)
     curves["reach"] = reach
     bursts = quantities.bursts(series, draws)
+    values = quantities.quantities(series, model, draws, pulses, choices)
     scalars = {
-        name: np.asarray(x) * (level(series) if name == "median_mass" else 1)
+        name: np.asarray(x) * (level(series) if name in ("median_mass", "drift") else 1)
         for name, x in draws.parameters.items()
-        if name not in ("half_life", "width", "error_sd")
+        if name not in ("width", *values)
     }
     scalars["initial"] = np.asarray(draws.coefficients)[..., 1] * level(series)
     latent = scalars | {
@@ -41,7 +44,7 @@ def result(series: Series, model: Model, draws: State, pulses: Pulses) -> Subjec
         "burst_mass": bursts.masses.astype(np.float32),
     }
     groups = {
-        "posterior": drawn(quantities.quantities(series, draws, pulses)),
+        "posterior": drawn(values),
         "latent": drawn(latent),
         "curves": curves,
         "checks": checks,
@@ -55,15 +58,15 @@ def capacity(series: Series, choices: Choices) -> int:
     return math.ceil(1.5 * expected) + 4
 
 
-def rows(series: Series, prefix: str = "") -> list[Row]:
-    return [
-        Row(series.hormone, name, unit.format(unit=series.unit), prefix + name)
-        for name, unit in quantities.UNITS.items()
-    ]
+def rows(series: Series, choices: Choices, prefix: str = "") -> list[Row]:
+    units = quantities.units(series, choices)
+    return [Row(series.hormone, name, unit, prefix + name) for name, unit in units.items()]
 
 
 def facts(series: Series, choices: Choices) -> dict[str, Any]:
-    preset = None if series.problem else asdict(choices.preset_for(series))
+    if series.problem:
+        return sample_counts([series]) | {"preset": None}
+    preset = asdict(choices.preset_for(series)) | {"pieces": choices.piece_names(series)}
     return sample_counts([series]) | {"preset": preset}
 
 
@@ -79,9 +82,11 @@ def job(series: Series, choices: Choices) -> Job:
         capacity=capacity(series, choices),
         assemble=lambda samples: model._replace(samples=samples),
         quantities=lambda draws: quantities.quantities(
-            series, draws, pulses(series, draws, choices)
+            series, model, draws, pulses(series, draws, choices), choices
         ),
-        finish=lambda model, draws: result(series, model, draws, pulses(series, draws, choices)),
+        finish=lambda model, draws: result(
+            series, model, draws, pulses(series, draws, choices), choices
+        ),
     )
 
 
@@ -95,7 +100,7 @@ def fit(
     jobs = [Outcome("failed", x.problem) if x.problem else job(x, choices) for x in cohort]
     run = runner.run(SAMPLER, jobs, settings, progress)
     subjects = [
-        Subject(series.subject, rows(series), facts(series, choices), outcome)
+        Subject(series.subject, rows(series, choices), facts(series, choices), outcome)
         for series, outcome in zip(cohort, run.outcomes, strict=True)
     ]
     return assemble("deconvolution", subjects, settings, choices.record, [run], start)

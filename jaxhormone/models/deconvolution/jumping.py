@@ -8,7 +8,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PRNGKeyArray, Scalar
 
-from jaxhormone.models.deconvolution.model import Model, State, responses
+from jaxhormone.core.locations import Points
+from jaxhormone.models.deconvolution.model import Model, State
 from jaxhormone.models.deconvolution.tuning import Lesson, Steps, Tuning
 from jaxhormone.samplers import birth_death, jumps
 from jaxhormone.samplers.birth_death import (
@@ -21,6 +22,14 @@ from jaxhormone.samplers.birth_death import (
 
 Mix = Sequence[tuple[Callable[..., jumps.Jump], float]]
 """Kinds of jump, and how many of each to make for a term: births first, and shifts last."""
+FAR_SHIFTS = 0.1
+POOLED_EFFORT = 32
+
+
+def shift(uniforms: Float[Array, " 4"], points: Points, tuning: jumps.Tuning) -> jumps.Jump:
+    """Some shifts span a few samples: a stray can give a pulse two places with none between."""
+    scale = jnp.where(uniforms[2] < FAR_SHIFTS, tuning.split_scale, tuning.shift_scale)
+    return jumps.shift(uniforms, points, tuning._replace(shift_scale=scale))
 
 
 class Jumper(NamedTuple):
@@ -39,22 +48,22 @@ class Jumper(NamedTuple):
     @classmethod
     def of(cls, model: Model, state: State, tuning: Tuning) -> "Jumper":
         process = Process(
-            lambda times: responses(state.parameters, times, model.samples.times),
+            lambda times: model.responses(state, times, model.samples.times),
             model.window,
             tuning.likelihood_factors(model),
-            tuning.prior_factors(state),
+            tuning.prior_factors(model, state),
         )
         log_weights = jnp.zeros_like(state.coefficients)
         if "interval" in state.parameters:
-            intervals = _interval(state, jnp.arange(log_weights.shape[0]))
+            intervals = _interval(model, state, jnp.arange(log_weights.shape[0]))
             log_priors = model.log_hyperprior({"interval": intervals}, ["interval"])
             log_weights = log_priors + jnp.log(intervals)
         return cls(model, state, process, tuning.proposals(model), log_weights)
 
     def state(self, at: Configuration) -> State:
-        state = State(self.start.parameters, at.points, at.coefficients)
+        state = self.start._replace(pulses=at.points, coefficients=at.coefficients)
         if "interval" in state.parameters:
-            return state.changed(interval=_interval(self.start, at.points.count))
+            return state.changed(interval=_interval(self.model, self.start, at.points.count))
         return state
 
     def log_density(self, at: Configuration) -> Scalar:
@@ -79,7 +88,11 @@ class Jumper(NamedTuple):
         return Lesson(Steps(*rates, shifts.acceptance_rate.mean()), turnover, signal)
 
 
-def _interval(state: State, count: Array) -> Array:
+def _interval(model: Model, state: State, count: Array) -> Array:
+    if pooled := model.pooled.get("interval"):
+        # The tighter the population, the less a subject's own count says.
+        power = 1 / (1 + (0.2 / pooled.scale) ** 2)
+        return state.parameters["interval"] * ((state.pulses.count + 1) / (count + 1)) ** power
     return state.parameters["interval"] * (state.pulses.count + 1) / (count + 1)
 
 
@@ -96,6 +109,9 @@ def jump(
     # The samples limit how many pulses there usually are, whatever the capacity has grown to.
     terms, samples = states[0].basis.shape
     effort = min(terms, max(24, samples // 4))
+    if jumpers[0].model.pooled and len(states) == 1:
+        # Beside a population's other steps jumps are cheap, and its slowest count holds up all.
+        effort = max(effort, POOLED_EFFORT)
     processes = [jumper.process for jumper in jumpers]
     current, infos = birth_death.init(states, logdensity_fn), []
     for kind_key, (kind, share) in zip(jax.random.split(key, len(mix)), mix, strict=True):

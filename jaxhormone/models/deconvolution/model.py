@@ -11,14 +11,27 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Scalar
-from numpyro.distributions import Distribution
+from numpyro.distributions import Distribution, constraints
 
 from jaxhormone.core import assay
 from jaxhormone.core.convolution import decay_rate, gaussian_response
 from jaxhormone.core.locations import LocationPrior, Parameters, Points, Window
+from jaxhormone.core.noise import log_normal_density
+from jaxhormone.core.rhythms import baseline_curves
+from jaxhormone.models.deconvolution.pieces import Pieces
+from jaxhormone.samplers.rejection import by_rejection
 
-FIXED_TERMS = 2
+LEVELS = 2
 """The baseline, and what is left at the first sample of pulses before the window."""
+FAINTEST = 1e-20
+"""A concentration is taken as no lower, since a baseline's curves may dip below zero."""
+CROWDING = 4.0
+"""The most that one short gap takes off the log prior, so that a clear doublet is still fitted."""
+DIP = 0.03
+"""The SD, as a share of the series' level, by which the baseline may fall below zero."""
+FLOORED = ("interval", "error_sd")
+WALL = 0.1
+"""The SD, on the log scale, by which a pooled parameter may pass a limit of its own prior."""
 WANDER = 0.05
 """However precise the assay, a real baseline wanders by about this share, and that is no pulse."""
 
@@ -28,7 +41,8 @@ class Priors(NamedTuple):
 
     `mass_spread` is the SD of log masses. `relative_mass` is the median mass over `mass_unit`,
     which by default is `Model.noise_mass`. Keeping that ratio away from zero is what lets a series
-    without pulses have none, rather than any number of invisible ones.
+    without pulses have none, rather than any number of invisible ones. Pulses
+    less than `closest` apart are discouraged.
     """
 
     half_life: Distribution
@@ -40,6 +54,7 @@ class Priors(NamedTuple):
     relative_mass: Distribution
     locations: LocationPrior
     mass_unit: float | None = None
+    closest: float | None = None
 
     @property
     def independent(self) -> Mapping[str, Distribution]:
@@ -49,50 +64,64 @@ class Priors(NamedTuple):
 
 
 class State(NamedTuple):
-    """`coefficients` holds the fixed terms, then each slot's mass, which is zero if it is free."""
+    """`coefficients` holds the fixed terms, then each slot's mass, which is zero if it is free.
+
+    The fixed terms are the two `LEVELS`, and the weights of the baseline's curves. Where pulses
+    have their own widths, the window is cut into bins of about a sample's spacing, and a pulse
+    takes the `width_scores` of its bin. So a jump needs to propose nothing but times.
+    """
 
     parameters: dict[str, Scalar]
     pulses: Points
     coefficients: Float[Array, " terms"]
+    width_scores: Float[Array, " bins"] | None = None
+
+    @property
+    def fixed_terms(self) -> int:
+        return self.coefficients.shape[-1] - self.pulses.times.shape[-1]
 
     @property
     def active(self) -> Bool[Array, " terms"]:
-        return jnp.arange(self.coefficients.shape[0]) < FIXED_TERMS + self.pulses.count
+        return jnp.arange(self.coefficients.shape[0]) < self.fixed_terms + self.pulses.count
 
     @property
     def pulse_count(self) -> Int[Array, ""]:
         return self.pulses.count
 
     @property
-    def log_masses(self) -> Float[Array, " slots"]:
-        return jnp.log(jnp.where(self.pulses.active, self.coefficients[FIXED_TERMS:], 1))
+    def weights(self) -> Float[Array, "*draws curves"]:
+        return self.coefficients[..., LEVELS : self.fixed_terms]
 
     @property
-    def mass_scores(self) -> Float[Array, " slots"]:
-        """Standard normal under the prior."""
-        centred = self.log_masses - jnp.log(self.parameters["median_mass"])
-        return centred / self.parameters["mass_spread"]
+    def masses(self) -> Float[Array, "*draws slots"]:
+        return self.coefficients[..., self.fixed_terms :]
+
+    @property
+    def log_masses(self) -> Float[Array, " slots"]:
+        return jnp.log(jnp.where(self.pulses.active, self.masses, 1))
 
     def changed(self, **parameters: Scalar) -> "State":
         return self._replace(parameters=self.parameters | parameters)
 
 
-def responses(
-    parameters: Parameters, pulse_times: Float[Array, " slots"], times: Float[Array, " samples"]
-) -> Float[Array, "slots samples"]:
-    elapsed = times[None, :] - pulse_times[:, None]
-    return gaussian_response(elapsed, decay_rate(parameters["half_life"]), parameters["width"])
+def mass_scores(pieces: Pieces, state: State) -> Float[Array, " slots"]:
+    """Standard normal under the prior."""
+    centred = state.log_masses - jnp.log(state.parameters["median_mass"])
+    centred -= pieces.masses.log_factor(state.pulses.times, state.parameters)
+    return centred / state.parameters["mass_spread"]
 
 
-def basis(state: State, times: Float[Array, " samples"]) -> Float[Array, "terms samples"]:
-    """The concentration that a unit of each coefficient gives."""
-    leftover = jnp.exp(-decay_rate(state.parameters["half_life"]) * times)
-    pulses = responses(state.parameters, state.pulses.times, times)
-    return jnp.concatenate([jnp.stack([jnp.ones_like(times), leftover]), pulses])
+def log_level(signal: Array) -> Array:
+    return jnp.log(jnp.maximum(signal, FAINTEST))
 
 
-def concentration(state: State, times: Float[Array, " samples"]) -> Float[Array, " samples"]:
-    return state.coefficients @ basis(state, times)
+def log_wall(prior: Distribution, value: Array) -> Array:
+    """Nothing above the prior's lower limit, and a steep fall below it.
+
+    At a hard limit, one subject would veto every move of a whole population.
+    """
+    least = jnp.asarray(getattr(prior.support, "lower_bound", 0), value.dtype)
+    return -0.5 * (jnp.log(jnp.maximum(least / value, 1)) / WALL) ** 2
 
 
 def log_prob(prior: Distribution, value: Array) -> Array:
@@ -110,7 +139,9 @@ def log_probs(
 class Model(NamedTuple):
     """Pulses lie in `window`; `spacing` is the usual time between samples.
 
-    Chains start from `guesses` where the priors are too vague for that.
+    Chains start from `guesses` where the priors are too vague for that. A population replaces some
+    priors by the log-normals in `pooled`, which may name `baseline` and `median_mass` too.
+    `watched` has the baseline's curves at the times where it is kept from falling below zero.
     """
 
     samples: assay.Samples
@@ -118,14 +149,69 @@ class Model(NamedTuple):
     window: Window
     spacing: Scalar
     guesses: Priors | None = None
+    pieces: Pieces = Pieces()
+    pooled: Mapping[str, Distribution] = {}
+    watched: Float[Array, "curves points"] | None = None
 
-    def log_density(self, state: State) -> Scalar:
-        """The joint density, up to a constant."""
-        signal = concentration(state, self.samples.times)
-        return self.log_hyperprior(state.parameters) + self.log_conditional(state, signal)
+    @property
+    def independent(self) -> dict[str, Distribution]:
+        """A lone series' priors of all parameters but `median_mass`."""
+        return {**self.priors.independent, **self.pieces.priors}
+
+    def support(self, name: str) -> constraints.Constraint:
+        prior = self.pooled.get(name, self.pieces.priors.get(name))
+        return constraints.positive if prior is None else prior.support
+
+    def baseline_curves(self, times: Float[Array, " n"]) -> Float[Array, "curves n"]:
+        return baseline_curves(self.pieces.baseline, jnp.max(self.samples.times), times)
+
+    def width_bins(self, state: State, pulse_times: Array) -> Array:
+        bins = jnp.shape(state.width_scores)[0]  # type: ignore[arg-type]
+        place = (pulse_times - self.window.start) / self.window.length
+        return jnp.clip((place * bins).astype(jnp.int32), 0, bins - 1)
+
+    def shaping(self, state: State, pulse_times: Float[Array, " slots"]) -> Parameters:
+        """The parameters, with a column of the pulses' widths if they have their own."""
+        if state.width_scores is None:
+            return state.parameters
+        scores = state.width_scores[self.width_bins(state, pulse_times), None]
+        widths = state.parameters["width"] * jnp.exp(state.parameters["width_spread"] * scores)
+        return state.parameters | {"width": widths}
+
+    def responses(
+        self, state: State, pulse_times: Float[Array, " slots"], times: Float[Array, " samples"]
+    ) -> Float[Array, "slots samples"]:
+        elapsed = times[None, :] - pulse_times[:, None]
+        return self.pieces.response(elapsed, self.shaping(state, pulse_times))
+
+    def basis(
+        self, state: State, times: Array, curves: Array | None = None
+    ) -> Float[Array, "terms samples"]:
+        """The concentration that a unit of each coefficient gives. `curves` are the baseline's."""
+        _, slowest = self.pieces.elimination.phases(state.parameters)[-1]
+        levels = jnp.stack([jnp.ones_like(times), jnp.exp(-slowest * times)])
+        curves = self.baseline_curves(times) if curves is None else curves
+        return jnp.concatenate([levels, curves, self.responses(state, state.pulses.times, times)])
+
+    def concentration(self, state: State, times: Array | None = None) -> Float[Array, " samples"]:
+        """By default, at the samples."""
+        return state.coefficients @ self.basis(
+            state, self.samples.times if times is None else times
+        )
+
+    def mass_scores(self, state: State) -> Float[Array, " slots"]:
+        return mass_scores(self.pieces, state)
+
+    def log_density(self, state: State, signal: Array | None = None) -> Scalar:
+        """The joint density, up to a constant. `signal` may give the state's concentration."""
+        signal = self.concentration(state) if signal is None else signal
+        total = self.log_hyperprior(state.parameters)
+        if state.width_scores is not None:
+            total -= 0.5 * jnp.sum(state.width_scores**2)
+        return total + self.log_conditional(state, signal)
 
     def log_conditional(self, state: State, signal: Float[Array, " samples"]) -> Scalar:
-        """Of everything else given the parameters. `signal` is the state's concentration."""
+        """Of the pulses, coefficients and samples. `signal` is the state's concentration."""
         return (
             self.log_prior_locations(state)
             + self.log_prior_coefficients(state)
@@ -133,30 +219,60 @@ class Model(NamedTuple):
         )
 
     def log_likelihood(self, parameters: Parameters, signal: Float[Array, " samples"]) -> Scalar:
-        return jnp.sum(assay.log_likelihood(self.samples, jnp.log(signal), parameters["error_sd"]))
+        error = self.pieces.error
+        return jnp.sum(assay.log_likelihood(self.samples, log_level(signal), error, parameters))
+
+    def residuals(self, parameters: Parameters, signal: Array) -> assay.Residuals:
+        return assay.residuals(self.samples, log_level(signal), self.pieces.error, parameters)
 
     def log_prior_locations(self, state: State) -> Scalar:
-        return self.priors.locations.log_density(state.pulses, self.window, state.parameters)
+        own = self.priors.locations.log_density(state.pulses, self.window, state.parameters)
+        return own + self.log_crowding(state.pulses)
+
+    def log_crowding(self, pulses: Points) -> Scalar | float:
+        """Gaps under `closest` cost more the shorter they are, up to a limit."""
+        if self.priors.closest is None:
+            return 0.0
+        lengths = jnp.maximum(jnp.diff(pulses.times), 1e-3)
+        shortfalls = jnp.maximum(self.priors.closest / lengths - 1, 0) / 0.15
+        return -jnp.sum(jnp.minimum(0.5 * shortfalls**2, CROWDING), where=pulses.active[1:])
 
     def log_prior_coefficients(self, state: State) -> Scalar:
         scale = state.parameters["mass_spread"] * math.sqrt(2 * math.pi)
-        terms = -0.5 * state.mass_scores**2 - state.log_masses - jnp.log(scale)
-        return (
+        terms = -0.5 * self.mass_scores(state) ** 2 - state.log_masses - jnp.log(scale)
+        total = (
             jnp.sum(jnp.where(state.pulses.active, terms, 0))
-            + log_prob(self.priors.baseline, state.coefficients[0])
+            + log_prob(self.pooled.get("baseline", self.priors.baseline), state.coefficients[0])
             + log_prob(self.priors.initial, state.coefficients[1])
         )
+        if state.weights.size:
+            total += jnp.sum(log_normal_density(state.weights, state.parameters["drift"]))
+        return total + self.log_dips(state)
+
+    def log_dips(self, state: State) -> Scalar | float:
+        if self.watched is None:
+            return 0.0
+        baselines = state.coefficients[0] + state.weights @ self.watched
+        return -0.5 * jnp.sum((jnp.minimum(baselines, 0) / DIP) ** 2)
 
     def log_hyperprior(
         self, parameters: Parameters, moving: Collection[str] | None = None
     ) -> Scalar:
         """With `moving`, only the terms that those parameters enter."""
-        total = log_probs(self.priors.independent, parameters, moving)
+        pooled = {name: x for name, x in self.pooled.items() if name != "baseline"}
+        total = log_probs(self.independent | pooled, parameters, moving)
+        if self.pooled:
+            return total + self.log_floors(parameters, moving)
         if moving is None or {"median_mass", "half_life", "width", "error_sd"} & set(moving):
             unit = self.mass_unit(parameters)
             total += log_prob(self.priors.relative_mass, parameters["median_mass"] / unit)
             total -= jnp.log(unit)
         return total
+
+    def log_floors(self, parameters: Parameters, moving: Collection[str] | None = None) -> Scalar:
+        """What is left of a series' own priors when they are pooled."""
+        names = [x for x in FLOORED if x in self.pooled and (moving is None or x in moving)]
+        return jnp.asarray(sum(log_wall(self.independent[x], parameters[x]) for x in names))
 
     def mass_unit(self, parameters: Parameters) -> Scalar:
         fixed = self.priors.mass_unit
@@ -171,17 +287,28 @@ class Model(NamedTuple):
         return noise / jnp.linalg.norm(rise)
 
     def sample_prior(self, key: PRNGKeyArray, slots: int) -> State:
-        priors = self.priors
-        keys = iter(jax.random.split(key, len(priors.independent) + 5))
-        parameters = {name: prior.sample(next(keys)) for name, prior in priors.independent.items()}
+        return by_rejection(key, lambda key: self.propose_prior(key, slots))
+
+    def propose_prior(self, key: PRNGKeyArray, slots: int) -> tuple[State, Scalar]:
+        """A draw without the prior's penalties, and their sum: its log chance of being kept."""
+        priors, independent = self.priors, {**self.independent, **self.pooled}
+        keys = iter(jax.random.split(key, len(independent) + 7))
+        parameters = {name: prior.sample(next(keys)) for name, prior in independent.items()}
         ratio = priors.relative_mass.sample(next(keys))
-        parameters["median_mass"] = ratio * self.mass_unit(parameters)
+        parameters.setdefault("median_mass", ratio * self.mass_unit(parameters))
         pulses = priors.locations.sample(next(keys), slots, self.window, parameters)
         scatter = parameters["mass_spread"] * jax.random.normal(next(keys), (slots,))
+        scatter += self.pieces.masses.log_factor(pulses.times, parameters)
         masses = jnp.where(pulses.active, parameters["median_mass"] * jnp.exp(scatter), 0)
-        fixed = jnp.stack([priors.baseline.sample(next(keys)), priors.initial.sample(next(keys))])
-        return State(parameters, pulses, jnp.concatenate([fixed, masses]))
+        baseline = parameters.pop("baseline", priors.baseline.sample(next(keys)))
+        levels = jnp.stack([baseline, priors.initial.sample(next(keys))])
+        curves, scores = len(self.baseline_curves(self.samples.times)), None
+        weights = parameters.get("drift", 0) * jax.random.normal(next(keys), (curves,))
+        if self.pieces.widths.priors:
+            scores = jax.random.normal(next(keys), self.samples.times.shape)
+        state = State(parameters, pulses, jnp.concatenate([levels, weights, masses]), scores)
+        return state, self.log_floors(parameters) + self.log_crowding(pulses) + self.log_dips(state)
 
     def sample_log_values(self, key: PRNGKeyArray, state: State) -> Float[Array, " samples"]:
-        log_mean = jnp.log(concentration(state, self.samples.times))
-        return assay.sample_log_values(key, log_mean, state.parameters["error_sd"])
+        log_mean = log_level(self.concentration(state))
+        return log_mean + self.pieces.error.sample(key, log_mean, state.parameters)

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray, Scalar
-from numpyro.distributions import Distribution, biject_to, constraints
+from numpyro.distributions import Distribution, biject_to
 
-from jaxhormone.models.deconvolution.model import Model, State, basis, log_probs
-from jaxhormone.models.deconvolution.tuning import Tuning
-from jaxhormone.samplers import hmc, lattice, surrogate, transport
+from jaxhormone.models.deconvolution.model import LEVELS, Model, State, log_probs
+from jaxhormone.models.deconvolution.tuning import Tuning, own_masses
+from jaxhormone.samplers import birth_death, hmc, lattice, surrogate, transport
+from jaxhormone.samplers.birth_death import ProcessState
 from jaxhormone.samplers.surrogate import Gaussian, Surrogate
 
 KINETICS = ("half_life", "width")
@@ -48,7 +49,7 @@ class Conditional(NamedTuple):
         """Some parameters on the real line, and the way back with its log Jacobian."""
         maps = {
             name: biject_to(
-                self.priors[name].support if name in self.priors else constraints.positive
+                self.priors[name].support if name in self.priors else self.model.support(name)
             )
             for name in names
         }
@@ -60,6 +61,18 @@ class Conditional(NamedTuple):
             return state.changed(**values), jnp.asarray(sum(slopes))
 
         return jnp.stack([maps[name].inv(state.parameters[name]) for name in names]), restore
+
+
+def transported(model: Model) -> tuple[str, ...]:
+    """The parameters that the coefficients must follow."""
+    pieces = model.pieces
+    names = (*KINETICS, *pieces.shape.priors, *pieces.elimination.priors, *pieces.baseline.priors)
+    # In a population, a subject's pulses may be too small for its data to say much of any one.
+    return (*names, "median_mass") if model.pooled else names
+
+
+def own_prior(model: Model, tuning: Tuning) -> Callable[[State], Gaussian]:
+    return lambda state: tuning.prior_factors(model, state, own_masses(model, state))
 
 
 def transport_parameters(
@@ -78,15 +91,16 @@ def transport_parameters(
     the prior of the pulse times as it is.
     """
     position, restore = target.unconstrain(state, names)
-    likelihood = tuning.likelihood_factors(target.model)
+    likelihood, times = tuning.likelihood_factors(target.model), target.model.samples.times
+    curves = target.model.baseline_curves(times)
 
     def locate(position: Array, coefficients: Array) -> State:
         return follow(restore(position)[0])[0]._replace(coefficients=coefficients)
 
     def surrogate_fn(position: Array) -> Surrogate:
         moved = locate(position, state.coefficients)
-        curves = basis(moved, target.model.samples.times)
-        return surrogate.build(curves, state.active, likelihood, prior_fn(moved))
+        basis = target.model.basis(moved, times, curves)
+        return surrogate.build(basis, state.active, likelihood, prior_fn(moved))
 
     def logdensity_fn(position: Array, coefficients: Array, signal: Array) -> Scalar:
         restored, log_jacobian = restore(position)
@@ -96,7 +110,8 @@ def transport_parameters(
     start = transport.init(position, state.coefficients, surrogate_fn, logdensity_fn)
     # Every pulse narrows the posterior, and a chain may pass between none and many.
     pulses = state.pulses.count + position.dtype.type(1)
-    scales = freedom * tuning.sizes.transport / jnp.sqrt(pulses)
+    narrowing = jnp.where(jnp.array([name == "drift" for name in names]), 1, jnp.sqrt(pulses))
+    scales = freedom * tuning.sizes.transport / narrowing
     end, rates = transport.kernel(key, start, surrogate_fn, logdensity_fn, scales)
     return locate(end.position, end.coefficients), end.surrogate, rates
 
@@ -124,8 +139,9 @@ def move_coefficients(
     measured = jnp.sum(target.model.samples.measured, dtype=root.dtype)
     error_scale = freedom * (2 * measured + 2) ** -0.5
     start, step = hmc.Position(state.coefficients, log_error), jnp.asarray(tuning.sizes.hmc)
+    signed = jnp.zeros_like(state.active).at[LEVELS : state.fixed_terms].set(True)
     end, rate = hmc.kernel(
-        key, start, logdensity_fn, stand_in, root, state.active, error_scale[None], step
+        key, start, logdensity_fn, stand_in, root, state.active, signed, error_scale[None], step
     )
     return locate(end), rate
 
@@ -148,9 +164,21 @@ def move_on_lattice(
     return restore(lattice.kernel(key, position, logdensity_fn, scale))[0]
 
 
-def location_blocks(model: Model) -> list[list[str]]:
-    names = list(model.priors.locations.priors)
+def blocks(names: Iterable[str]) -> list[list[str]]:
+    """For the lattice, which takes two at a time."""
+    names = list(names)
     return [names[i : i + 2] for i in range(0, len(names), 2)]
+
+
+def start_jumps(
+    model: Model, state: State, tuning: Tuning, stand_in: Surrogate, root: Array | None
+) -> ProcessState:
+    """Jumps need a surrogate in which all slots are alike. Without a `root`, this one is not."""
+    if root is None or model.pieces.masses.priors:
+        factors = tuning.likelihood_factors(model), tuning.prior_factors(model, state)
+        stand_in = surrogate.build(stand_in.basis, state.active, *factors)
+        root = stand_in.covariance_root()
+    return birth_death.start_process(state.pulses, state.coefficients, stand_in, root)
 
 
 def hold(start: State, moved: State, holding: Array, free: Iterable[str]) -> State:

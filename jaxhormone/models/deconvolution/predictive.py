@@ -5,45 +5,54 @@ import jax.numpy as jnp
 import numpy as np
 import xarray as xr
 from jaxtyping import Array
-from scipy.special import log_ndtr, ndtri_exp
+from scipy.special import ndtri_exp
 
-from jaxhormone.core.convolution import decay_rate, gaussian_secretion
+from jaxhormone.core import assay
+from jaxhormone.core.convolution import decay_rate
+from jaxhormone.core.pulses import secretion
 from jaxhormone.data.series import Series
 from jaxhormone.engine import compiler
 from jaxhormone.models.deconvolution.build import level
-from jaxhormone.models.deconvolution.model import FIXED_TERMS, Model, State, concentration
+from jaxhormone.models.deconvolution.model import Model, State, log_level
 from jaxhormone.results.summary import band
 
 DRAWS = 400
 POINTS_PER_SAMPLE = 3
 
 
-def _evaluate(draws: State, grid: Array, sample_times: Array) -> tuple[Array, Array, Array]:
-    def one(state: State) -> tuple[Array, Array, Array]:
-        elapsed = grid[None, :] - state.pulses.times[:, None]
-        bursts = gaussian_secretion(elapsed, state.parameters["width"])
-        basal = state.coefficients[0] * decay_rate(state.parameters["half_life"])
-        curve = concentration(state, jnp.concatenate([grid, sample_times]))
-        secretion = basal + state.coefficients[FIXED_TERMS:] @ bursts
-        return curve[: len(grid)], secretion, curve[len(grid) :]
+def _evaluate(model: Model, draws: State, grid: Array) -> tuple[Array, ...]:
+    """Three curves on the grid. For each sample, its error's log CDF and the chance of its core."""
+    samples, error, curves = model.samples, model.pieces.error, model.baseline_curves(grid)
+    sample_curves = model.baseline_curves(samples.times)
+
+    def one(state: State) -> tuple[Array, ...]:
+        parameters, times = state.parameters, state.pulses.times
+        bursts = secretion(model.pieces.shape, grid - times[:, None], model.shaping(state, times))
+        baseline = state.coefficients[0] + state.weights @ curves
+        rate = (
+            jnp.maximum(baseline, 0) * decay_rate(parameters["half_life"]) + state.masses @ bursts
+        )
+        log_mean = log_level(state.coefficients @ model.basis(state, samples.times, sample_curves))
+        below = error.log_cdf(samples.log_values - log_mean, log_mean, parameters)
+        log_chances = assay.residuals(samples, log_mean, error, parameters).log_chances
+        usual = jnp.ones_like(below) if log_chances is None else jnp.exp(log_chances)
+        return state.coefficients @ model.basis(state, grid, curves), rate, baseline, below, usual
 
     return jax.lax.map(one, draws)
 
 
-def _checks(series: Series, fitted: np.ndarray, error_sd: np.ndarray) -> xr.Dataset:
+def _checks(series: Series, log_cdf: np.ndarray) -> xr.Dataset:
     """Compare each draw's residuals with those of a replicate series.
 
+    Residuals are normal scores, so they are standard normal under any error model.
     χ² is the paper's discrepancy. It barely responds to a wrong shape, as the error SD absorbs
     that, so the residuals' autocorrelation is checked too.
     """
     # Fixed noise: a check is a function of the draws.
     random = np.random.default_rng(0)
-    observed = np.log(series.values / fitted) / error_sd[:, None]
     # A censored sample's residual is drawn from what is known: that it lies below its limit's.
-    limits = observed[:, series.censored]
-    observed[:, series.censored] = ndtri_exp(
-        log_ndtr(limits) - random.exponential(size=limits.shape)
-    )
+    lower = series.censored * random.exponential(size=log_cdf.shape)
+    observed = ndtri_exp(np.minimum(log_cdf - lower, -1e-9))
     residuals = np.stack([observed, random.standard_normal(observed.shape)])
     # Replicates are sorted by value, which would pass for negative autocorrelation.
     residuals = residuals[..., np.lexsort((random.random(len(series.times)), series.times))]
@@ -65,12 +74,15 @@ def predict(series: Series, model: Model, draws: State) -> tuple[xr.Dataset, xr.
     index = np.linspace(0, draws.pulses.count.size - 1, DRAWS).astype(int)
     some = jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:])[index], draws)
     grid = np.linspace(0, series.duration, POINTS_PER_SAMPLE * len(model.samples.times))
-    arguments = some, grid.astype(np.float32), model.samples.times
-    curve, secretion, fitted = (
-        x.astype(float) * level(series)
-        for x in compiler.prepare(_evaluate, (), *arguments)(*arguments)
-    )
+    # Priors play no part here, and without them all series share one compiled program.
+    bare = model._replace(priors=None, guesses=None, pieces=model.pieces.bare)  # type: ignore[arg-type]
+    *lines, log_cdf, usual = compiler.call(_evaluate, (), bare, some, grid)
     curves = {"time": ("point", grid + series.times[0])}
-    curves |= band("concentration", curve) | band("secretion", secretion)
-    error_sd = np.asarray(some.parameters["error_sd"], float)
-    return xr.Dataset(curves), _checks(series, fitted[:, : len(series.times)], error_sd)
+    for name, line in zip(("concentration", "secretion", "baseline"), lines, strict=True):
+        curves |= band(name, line.astype(float) * level(series))
+    checks = _checks(series, log_cdf[:, : len(series.times)].astype(float))
+    checks["stray_probability"] = (
+        "sample",
+        1 - usual[:, : len(series.times)].mean(axis=0, dtype=float),
+    )
+    return xr.Dataset(curves), checks

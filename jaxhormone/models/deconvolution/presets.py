@@ -1,7 +1,8 @@
 """Priors by hormone. They are wide enough for the data, or another species, to overrule them."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import jax.numpy as jnp
 import numpy as np
@@ -20,7 +21,7 @@ class Preset:
     """Prior medians in minutes, and `spread`: the SD of the logs of half-life and interval.
 
     `core` may give 85% of the half-life's prior a smaller SD, where series say little about it.
-    `irregularity` is the least SD of log intervals.
+    `irregularity` is the least SD of log intervals. `pieces` names those that suit the hormone.
     """
 
     half_life: float
@@ -29,10 +30,11 @@ class Preset:
     spread: float = 0.7
     core: float | None = None
     irregularity: float = 0.15
+    pieces: Mapping[str, str] = field(default_factory=dict, hash=False)
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if value is not None and not 0 < value < math.inf:
+            if name != "pieces" and value is not None and not 0 < value < math.inf:
                 raise InputError(f"The prior's {name} is {value}. Give a positive number.")
 
     @classmethod
@@ -41,13 +43,16 @@ class Preset:
         return cls(half_life=5 * spacing, interval=11 * spacing, width=spacing / 2, spread=1.0)
 
 
+DAILY = {"baseline": "circadian", "masses": "daily"}
 PRESETS = {
     "lh": Preset(half_life=55, interval=100, width=4),
     "fsh": Preset(half_life=240, interval=100, width=5.5, core=0.25),
-    "gh": Preset(half_life=19, interval=120, width=8),
-    "acth": Preset(half_life=20, interval=60, width=4, irregularity=0.4),
-    "cortisol": Preset(half_life=49, interval=75, width=6, irregularity=0.4),
-    "insulin": Preset(half_life=4, interval=8, width=0.8),
+    "gh": Preset(
+        half_life=19, interval=120, width=8, pieces={"masses": "daily", "error": "additive"}
+    ),
+    "acth": Preset(half_life=20, interval=60, width=4, irregularity=0.4, pieces=DAILY),
+    "cortisol": Preset(half_life=49, interval=75, width=6, irregularity=0.4, pieces=DAILY),
+    "insulin": Preset(half_life=4, interval=8, width=0.8, pieces={"elimination": "two-phase"}),
 }
 
 

@@ -1,6 +1,7 @@
 """Cohorts with known pulses, from the model's own concentration and error."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import jax
 import jax.numpy as jnp
@@ -8,17 +9,19 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Array
 
-from jaxhormone.core import assay
-from jaxhormone.core.locations import Points
+from jaxhormone.core.rhythms import DAY
 from jaxhormone.engine import compiler, shapes
+from jaxhormone.errors import InputError
 from jaxhormone.models import simulation
-from jaxhormone.models.deconvolution.model import FIXED_TERMS, State, concentration
+from jaxhormone.models.deconvolution.pieces import Pieces
 from jaxhormone.models.simulation import Simulation
 
 RUN_IN = 600
 """Minutes of pulses before the first sample, so that a series starts in its steady state."""
 RUN_IN_HALF_LIVES = 10
 Range = tuple[float, float]
+STRAY_FACTORS = (2, 5)
+VARIED = ("half_life", "baseline", "pulse_mass", "pulse_frequency", "pulse_width", "error_sd")
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,10 @@ class Scenario:
 
     Intervals are gamma, and those under `shortest_interval` are drawn again. An `interval` of None
     means no pulses. Masses are log-normal.
+
+    The baseline has a daily wave whose amplitude is `rhythm` times its mean. A share of `strays` is
+    2 to 5 times too high or too low. The logs of the `VARIED` quantities have an SD of `variation`
+    between subjects. With `effects`, every second subject is a patient, who has them as ratios.
     """
 
     half_life: Range = (60, 60)
@@ -61,6 +68,29 @@ class Scenario:
     spacing: float = 7.5
     duration: float = 1440
     response: Response | None = None
+    rhythm: float = 0
+    strays: float = 0
+    variation: float = 0
+    effects: Mapping[str, float] | None = field(default=None, hash=False)
+
+    def scaled(self, ratios: Mapping[str, float]) -> "Scenario":
+        """With some of the `VARIED` quantities multiplied."""
+        for name, ratio in ratios.items():
+            if name not in VARIED or not (np.isscalar(ratio) and 0 < ratio < np.inf):
+                raise InputError(
+                    f"--effect is {name}={ratio}. Give a positive ratio of {', '.join(VARIED)}."
+                )
+        life, level, mass, rate, width, error = (ratios.get(name, 1) for name in VARIED)
+        return replace(
+            self,
+            half_life=(self.half_life[0] * life, self.half_life[1] * life),
+            baseline=(self.baseline[0] * level, self.baseline[1] * level),
+            error_sd=(self.error_sd[0] * error, self.error_sd[1] * error),
+            median_mass=self.median_mass * mass,
+            width=self.width * width,
+            interval=self.interval and self.interval / rate,
+            interval_sd=self.interval_sd / rate,
+        )
 
 
 SCENARIOS = {
@@ -75,6 +105,18 @@ SCENARIOS = {
         mass_spread=0.45,
     ),
     "flat": Scenario(baseline=(0.5, 10), error_sd=(0.05, 0.2), interval=None),
+    "circadian": Scenario(baseline=(1.5, 4), error_sd=(0.08, 0.08), rhythm=0.6),
+    "strays": Scenario(error_sd=(0.08, 0.08), strays=0.02),
+    "groups": Scenario(
+        half_life=(45, 45),
+        baseline=(2.5, 2.5),
+        error_sd=(0.1, 0.1),
+        interval=85,
+        spacing=10,
+        duration=360,
+        variation=0.2,
+        effects={"pulse_mass": 1.5},
+    ),
     "pairs": Scenario(response=Response()),
     "partial-pairs": Scenario(
         error_sd=(0.08, 0.08),
@@ -84,13 +126,11 @@ SCENARIOS = {
 
 
 def _observe(
-    seed: Array, parameters: dict[str, Array], centres: Array, coefficients: Array, times: Array
+    seed: Array, truth: dict[str, Array], centres: Array, masses: Array, times: Array, wave: Array
 ) -> Array:
-    state = State(
-        parameters, Points(centres, jnp.count_nonzero(coefficients[FIXED_TERMS:])), coefficients
-    )
-    log_mean = jnp.log(concentration(state, times))
-    return assay.sample_log_values(jax.random.key(seed), log_mean, state.parameters["error_sd"])
+    pieces = Pieces()
+    mean = truth["baseline"] * wave + masses @ pieces.response(times - centres[:, None], truth)
+    return jnp.log(mean) + pieces.error.sample(jax.random.key(seed), jnp.log(mean), truth)
 
 
 def _run_in(scenario: Scenario) -> float:
@@ -136,19 +176,30 @@ def _kinetics(random: np.random.Generator, own: Scenario | Response) -> dict[str
 
 def _values(
     random: np.random.Generator,
+    scenario: Scenario,
     truth: dict[str, float],
     centres: np.ndarray,
     masses: np.ndarray,
     times: np.ndarray,
 ) -> np.ndarray:
     slots = (shapes.round_up(len(centres), 64),)
-    coefficients = np.append([truth["baseline"], 0], shapes.resize(masses, slots))
-    state = truth, shapes.resize(centres, slots), coefficients
-    arguments = shapes.single_precision((random.integers(2**31), *state, times))
-    return np.exp(compiler.prepare(_observe, (), *arguments)(*arguments), dtype=float).round(3)
+    pulses, wave = (shapes.resize(x, slots) for x in (centres, masses)), np.ones(len(times))
+    if scenario.rhythm:
+        wave += scenario.rhythm * np.cos(2 * np.pi * (times / DAY + random.random()))
+    logs = compiler.call(_observe, (), random.integers(2**31), truth, *pulses, times, wave)
+    if scenario.strays:
+        sizes = random.uniform(
+            np.log(STRAY_FACTORS[0]), np.log(STRAY_FACTORS[1]), len(times)
+        ) * random.choice([-1, 1], len(times))
+        logs = logs + sizes * (random.random(len(times)) < scenario.strays)
+    return np.exp(logs, dtype=float).round(3)
 
 
 def _subject(random: np.random.Generator, scenario: Scenario, name: str) -> Simulation:
+    is_patient = scenario.effects is not None and int(name[1:]) % 2 == 0
+    scenario = scenario.scaled(scenario.effects or {}) if is_patient else scenario
+    if scenario.variation:
+        scenario = scenario.scaled({x: random.lognormal(0, scenario.variation) for x in VARIED})
     times = scenario.spacing * np.arange(1, scenario.duration // scenario.spacing + 1)
     series, pulses, truths = pd.DataFrame({"subject": name, "time (min)": times}), [], []
     for hormone, own in (("lh", scenario), ("fsh", scenario.response)):
@@ -161,11 +212,13 @@ def _subject(random: np.random.Generator, scenario: Scenario, name: str) -> Simu
         else:
             centres, scores = _responses(random, scenario, centres, scores)
         masses = own.median_mass * np.exp(own.mass_spread * scores)
-        series[hormone] = _values(random, truth, centres, masses, times)
+        series[hormone] = _values(random, scenario, truth, centres, masses, times)
         labels = {"subject": name} | ({"hormone": hormone} if scenario.response else {})
         shown = (centres > -60) & (centres < scenario.duration + 60)
         pulses.append(pd.DataFrame(labels | {"time": centres, "mass": masses})[shown])
         truths.append(labels | truth)
+    if scenario.effects is not None:
+        series.insert(1, "group", "patient" if is_patient else "control")
     parameters = pd.DataFrame(truths).rename(columns={"width": "pulse_width"})
     return Simulation(series, pd.concat(pulses), parameters)
 

@@ -4,12 +4,12 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PRNGKeyArray, Scalar
 
-from jaxhormone.models.deconvolution import jumping, moves
+from jaxhormone.models.deconvolution import extras, jumping, moves
 from jaxhormone.models.deconvolution.model import Model, State
 from jaxhormone.models.deconvolution.tuning import Lesson, Tuning
 from jaxhormone.samplers import birth_death, jumps
 
-MIX = ((jumps.birth_or_death, 0.75), (jumps.split_or_merge, 0.18), (jumps.shift, 0.75))
+MIX = ((jumps.birth_or_death, 0.75), (jumps.split_or_merge, 0.18), (jumping.shift, 0.75))
 
 
 def sweep(
@@ -24,11 +24,18 @@ def sweep(
 
     While `placing`, only the pulses, their mean interval and the coefficients move.
     """
-    target, blocks = moves.Conditional(model), moves.location_blocks(model)
-    keys = iter(jax.random.split(key, 4 + len(blocks)))
+    model = extras.while_placing(model, placing)
+    target, blocks = moves.Conditional(model), moves.blocks(model.priors.locations.priors)
+    keys = iter(jax.random.split(key, 5 + len(blocks)))
     freedom = jnp.where(placing, 0, 1).astype(state.coefficients.dtype)
     state, stand_in, transport_rates = moves.transport_parameters(
-        next(keys), target, state, tuning, freedom, moves.KINETICS, tuning.prior_factors
+        next(keys),
+        target,
+        state,
+        tuning,
+        freedom,
+        moves.transported(model),
+        moves.own_prior(model, tuning),
     )
     root = stand_in.covariance_root()
     state, hmc_rate = moves.move_coefficients(
@@ -40,7 +47,7 @@ def sweep(
     def logdensity_fn(at: birth_death.Configuration) -> Scalar:
         return jumper.log_density(at) + count_bias[at.points.count]
 
-    start = birth_death.start_process(state.pulses, state.coefficients, stand_in, root)
+    start = moves.start_jumps(model, state, tuning, stand_in, root)
     (end,), infos = jumping.jump(next(keys), [jumper], [start], logdensity_fn, jumper.propose, MIX)
     state = jumper.finish(end)
 
@@ -49,5 +56,6 @@ def sweep(
     )
     for names in blocks:
         moved = moves.move_on_lattice(next(keys), target, moved, names, model.log_prior_locations)
+    moved = extras.move(next(keys), target, moved, end.configuration.signal)
     lesson = jumper.lesson((transport_rates, hmc_rate), infos, end.configuration.signal)
     return moves.hold(state, moved, placing, ["interval"]), (lesson, jumping.is_full(infos))

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, Scalar
 
 from jaxhormone.core import assay
-from jaxhormone.models.deconvolution.model import FIXED_TERMS, Model, State
+from jaxhormone.models.deconvolution.model import LEVELS, Model, State, log_level
 from jaxhormone.samplers import jumps
 from jaxhormone.samplers.surrogate import Gaussian
 
@@ -19,8 +19,8 @@ class Reference(NamedTuple):
     """Typical posterior values, at which the surrogate is fitted to the model."""
 
     log_signal: Float[Array, " samples"]
-    error_sd: Scalar
-    fixed_terms: Float[Array, " 2"]
+    errors: dict[str, Scalar]
+    levels: Float[Array, " 2"]
 
 
 class Steps(NamedTuple):
@@ -52,19 +52,36 @@ class Tuning(NamedTuple):
 
     def likelihood_factors(self, model: Model) -> Gaussian:
         """Gauss-Newton: quadratic in the log signal, which is linearised at the reference."""
-        at, error_sd, _ = self.reference
-        score_fn = jax.grad(lambda x: assay.log_likelihood(model.samples, x, error_sd).sum())
-        score, curvature = jax.jvp(score_fn, (at,), (jnp.ones_like(at),))
-        information = jnp.clip(-curvature, 0, error_sd**-2)
+        (at, parameters, _), samples, error = self.reference, model.samples, model.pieces.error
+        errors = samples.log_values - at
+        slope_fn = jax.grad(lambda x: -assay.log_terms(samples, x, at, error, parameters).sum())
+        score, curvature = jax.jvp(slope_fn, (errors,), (jnp.ones_like(at),))
+        # In a heavy tail the curvature is negative, and the weight of reweighted least squares not.
+        is_off = samples.measured & (jnp.abs(errors) > 1e-4)
+        information = jnp.where(is_off, score / jnp.where(is_off, errors, 1), curvature)
+        information = jnp.clip(information, 0, 2 * parameters["error_sd"] ** -2)
+        # A sample that looked stray in warm-up keeps a say, in case it is a pulse after all.
+        least = is_off / (error.core(at, parameters)[1] ** 2 + (errors / 3) ** 2)
+        score = jnp.where(least > information, least * errors, score)
+        information = jnp.maximum(information, least)
         return Gaussian(information * jnp.exp(-2 * at), (information + score) * jnp.exp(-at))
 
-    def prior_factors(self, state: State, masses: tuple[Array, Array] | None = None) -> Gaussian:
-        """`masses` may give each slot its own median and SD of log."""
-        medians, spreads = masses or (state.parameters[x] for x in ("median_mass", "mass_spread"))
-        ones = jnp.ones_like(state.pulses.times)
-        centre = jnp.concatenate([self.reference.fixed_terms, medians * ones])
-        # A fixed term's SD equals its typical value, which says nothing unless pressed to zero.
-        precision = (centre * jnp.concatenate([ones[:FIXED_TERMS], spreads * ones])) ** -2
+    def prior_factors(
+        self, model: Model, state: State, masses: tuple[Array, Array] | None = None
+    ) -> Gaussian:
+        """`masses` may give each slot its own median and SD of log. Otherwise all are alike."""
+        parameters, ones = state.parameters, jnp.ones_like(state.pulses.times)
+        medians, spreads = masses or _any_mass(model, state)
+        # A level's SD equals its typical value, which says nothing unless pressed to zero.
+        centres = sds = self.reference.levels
+        if pooled := model.pooled.get("baseline"):
+            # A log-normal, linearised between its median and where the samples put the baseline.
+            log_at = pooled.loc + (jnp.log(centres[0]) - pooled.loc) / (1 + 0.1 / pooled.scale**2)
+            centres = centres.at[0].set(jnp.exp(log_at) * jnp.maximum(1 + pooled.loc - log_at, 0))
+            sds = sds.at[0].set(jnp.exp(log_at) * jnp.minimum(pooled.scale, 1))
+        drifts = parameters.get("drift", 0) * jnp.ones_like(state.weights)
+        precision = jnp.concatenate([sds, drifts, medians * spreads * ones]) ** -2
+        centre = jnp.concatenate([centres, jnp.zeros_like(drifts), medians * ones])
         return Gaussian(precision, precision * centre)
 
     def proposals(self, model: Model) -> jumps.Tuning:
@@ -75,17 +92,35 @@ class Tuning(NamedTuple):
         return jumps.Tuning(model.window, weights, jnp.cumsum(weights), shift, 4 * model.spacing)
 
 
+def own_masses(model: Model, state: State) -> tuple[Array, Array]:
+    """Each slot's median mass and SD of log."""
+    parameters = state.parameters
+    rhythm = model.pieces.masses.log_factor(state.pulses.times, parameters)
+    return parameters["median_mass"] * jnp.exp(rhythm), parameters["mass_spread"]
+
+
+def _any_mass(model: Model, state: State) -> tuple[Array, Array]:
+    """The same for a pulse at any time."""
+    median, spread = state.parameters["median_mass"], state.parameters["mass_spread"]
+    if not model.pieces.masses.priors:
+        return median, spread
+    times = jnp.linspace(model.window.start, model.window.end, 8, dtype=median.dtype)
+    factors = jnp.exp(model.pieces.masses.log_factor(times, state.parameters))
+    return median, jnp.sqrt(factors.var() + jnp.mean(factors**2) * spread**2)
+
+
 def init(model: Model, state: State, transported: int) -> Tuning:
     log_values = model.samples.log_values
-    fixed_terms = jnp.stack([state.coefficients[0], jnp.exp(log_values[0])])
+    levels = jnp.stack([state.coefficients[0], jnp.exp(log_values[0])])
     dtype, window = log_values.dtype, model.window
     # The first births are tried where the series rises.
     middles = (model.samples.times[1:] + model.samples.times[:-1]) / 2
     rises = jnp.maximum(jnp.diff(log_values), 0) ** 3 * model.samples.present[1:]
     edges = jnp.linspace(window.start, window.end, log_values.shape[0] + 1)
     turnover, _ = jnp.histogram(middles, edges, weights=rises / (rises.sum() + 1e-9))
+    errors = "error_sd", *model.pieces.error.priors
     return Tuning(
-        Reference(log_values, state.parameters["error_sd"], fixed_terms),
+        Reference(log_values, {x: state.parameters[x] for x in errors}, levels),
         Steps(jnp.full(transported, 0.7, dtype), jnp.asarray(0.2, dtype), model.spacing / 2),
         turnover,
     )
@@ -94,8 +129,11 @@ def init(model: Model, state: State, transported: int) -> Tuning:
 def adapt(tuning: Tuning, state: State, lesson: Lesson, tuned: Int[Array, ""]) -> Tuning:
     """After the `tuned`-th sweep of a warm-up, which ended in `state`."""
     gain = 3 / (tuned.astype(lesson.signal.dtype) + 12)
-    error, rates = state.parameters["error_sd"], lesson.acceptance_rates
-    seen = Reference(jnp.log(lesson.signal), error, state.coefficients[:FIXED_TERMS])
+    errors, rates = (
+        {x: state.parameters[x] for x in tuning.reference.errors},
+        lesson.acceptance_rates,
+    )
+    seen = Reference(log_level(lesson.signal), errors, state.coefficients[:LEVELS])
     reference, turnover = jax.tree.map(
         lambda mean, new: mean + gain * (new - mean),
         (tuning.reference, tuning.turnover),

@@ -14,13 +14,16 @@ import numpy as np
 import numpyro.distributions as dist
 from scipy import special
 
+from jaxhormone.core import noise, rhythms
 from jaxhormone.core.assay import Samples
 from jaxhormone.core.locations import Window
 from jaxhormone.core.mapping import each
+from jaxhormone.core.pulses import Skewed, TwoPhases
 from jaxhormone.engine import compiler
 from jaxhormone.engine.shapes import single_precision
 from jaxhormone.models.deconvolution import chain, tuning
 from jaxhormone.models.deconvolution.model import Model, Priors
+from jaxhormone.models.deconvolution.pieces import Pieces, Widths
 from jaxhormone.samplers import umbrella
 from jaxhormone.samplers.metropolis import choose
 from tests.judging import invariance_scores, least_rank_p_value
@@ -28,6 +31,17 @@ from tests.judging import invariance_scores, least_rank_p_value
 SAMPLES, SLOTS = 16, 14
 TIMES = np.array([0, 8, 20, 20, 31, 40, 52, 60, 70, 95, 100, 110, 120, 133, 140, 150.0])
 LIMIT = np.log(0.9)
+DRIFT = dist.LogNormal(np.log(0.1), 0.5)
+PAPERS = Pieces()
+USUAL = Pieces(baseline=rhythms.Drifting(DRIFT), error=noise.Strays(0.05, 0.7))
+EVERY_OTHER = Pieces(
+    Skewed(dist.LogNormal(0.0, 0.5)),
+    TwoPhases(dist.Beta(2.0, 3.0), dist.Beta(3.0, 5.0)),
+    rhythms.Smooth(DRIFT, np.array([1, 0.5])),
+    rhythms.DailyMass(dist.Normal(0.0, 0.4), dist.Normal(0.0, 0.4)),
+    Widths(dist.LogNormal(np.log(0.4), 0.4)),
+    noise.Additive(noise.StudentT(), dist.LogNormal(np.log(0.2), 0.5)),
+)
 
 
 class Case(NamedTuple):
@@ -40,6 +54,10 @@ class Case(NamedTuple):
     log_likelihood: Callable
     patches: Callable
     replicates: int
+    start: Callable = lambda state, tuning, bias: chain.Chain(
+        umbrella.Pair(state, state), tuning, bias
+    )
+    record: Callable = chain.record
 
     def broken(self, faults):
         stack = ExitStack()
@@ -48,7 +66,7 @@ class Case(NamedTuple):
         return stack
 
 
-def small_model(locations, present=True, error=0.2):
+def small_model(locations, present=True, error=0.2, pieces=PAPERS):
     priors = Priors(
         half_life=dist.LogNormal(np.log(30), 0.4),
         width=dist.LogNormal(np.log(4), 0.4),
@@ -60,7 +78,8 @@ def small_model(locations, present=True, error=0.2):
         locations=locations,
     )
     samples = Samples(TIMES, np.zeros(SAMPLES), np.full(SAMPLES, present), np.zeros(SAMPLES, bool))
-    return Model(samples, priors, Window(-10.0, 160.0), 10.0)
+    watched = np.asarray(rhythms.baseline_curves(pieces.baseline, 150, jnp.array(TIMES[::3])))
+    return Model(samples, priors, Window(-10.0, 160.0), 10.0, pieces=pieces, watched=watched)
 
 
 def censored(model, log_values):
@@ -70,9 +89,10 @@ def censored(model, log_values):
     return model._replace(samples=samples)
 
 
-def poor_tuning(transported):
+def poor_tuning(model, transported):
+    errors = dict.fromkeys(("error_sd", *model.pieces.error.priors), jnp.float32(0.25))
     return tuning.Tuning(
-        tuning.Reference(jnp.full(SAMPLES, 0.3), jnp.float32(0.25), jnp.ones(2)),
+        tuning.Reference(jnp.full(SAMPLES, 0.3), errors, jnp.ones(2)),
         tuning.Steps(jnp.full(len(transported), 0.7), jnp.float32(0.3), jnp.float32(6)),
         jnp.linspace(1, 4, 7),
     )
@@ -88,8 +108,11 @@ def biased(proposal, bias):
 
 def features(state):
     """Every parameter, the count, and the pulses' masses and places."""
-    pulses, masses = state.pulses, state.coefficients[2:]
+    pulses, masses = state.pulses, state.masses
     values = state.parameters | dict(zip(("baseline", "initial"), state.coefficients, strict=False))
+    values |= {f"weight {i}": x for i, x in enumerate(state.weights[:2])}
+    if state.width_scores is not None:
+        values["width_scores"] = jnp.mean(state.width_scores**2) / 10
     close = pulses.active[1:] & (jnp.diff(pulses.times) < 30)
     # As good as a log for the positive ones, and defined for the rest.
     return {name: jnp.arcsinh(10 * x) for name, x in values.items()} | {
@@ -118,7 +141,7 @@ def _replicates(case, model, faults, sweeps, starts, sources, data):
     def replicate(seeds):
         def step(iteration, current):
             data_key, sweep_key = jax.random.split(jax.random.fold_in(key, iteration))
-            origin = choose(data == 2, chain.record(current), source)
+            origin = choose(data == 2, case.record(current), source)
             data_key = jax.lax.cond(data == 2, lambda: data_key, lambda: jax.random.key(~seeds[1]))
             seen = choose(data == 0, model, case.observe(data_key, model, origin))
             return case.step(sweep_key, seen, current, iteration, jnp.int32(-1))[0]
@@ -126,8 +149,8 @@ def _replicates(case, model, faults, sweeps, starts, sources, data):
         key = jax.random.fold_in(jax.random.key(-1), seeds[2])
         drawn = jax.lax.map(lambda x: model.sample_prior(jax.random.key(x), SLOTS), seeds[:2])
         start, source = (jax.tree.map(lambda x, i=i: x[i], drawn) for i in range(2))
-        first = chain.Chain(umbrella.Pair(start, start), case.tuning(), bias)
-        end = chain.record(jax.lax.fori_loop(0, sweeps, step, first))
+        first = case.start(start, case.tuning(model), bias)
+        end = case.record(jax.lax.fori_loop(0, sweeps, step, first))
         return case.features(source), case.features(end)
 
     with case.broken(faults):

@@ -1,13 +1,15 @@
 import numpy as np
 import pytest
+from scipy import stats
 
-from jaxhormone import Series
+from jaxhormone import InputError, Series, deconvolve
 from jaxhormone.core.locations import Points
 from jaxhormone.models import calls
 from jaxhormone.models.calls import Pulses
 from jaxhormone.models.deconvolution import fit, quantities
-from jaxhormone.models.deconvolution.build import Choices
+from jaxhormone.models.deconvolution.build import Choices, build_model
 from jaxhormone.models.deconvolution.model import State
+from jaxhormone.models.deconvolution.windows import parse
 
 SERIES = Series("a", np.arange(0, 610, 10), np.full(61, 2.0))
 
@@ -18,7 +20,10 @@ def test_quantities_merge_split_pulses_and_leave_out_those_beyond_the_record():
     parameters = {"half_life": 60, "width": 3, "error_sd": 0.1}
     parameters = {name: np.full((1, 2), x) for name, x in parameters.items()}
     draws = State(parameters, Points(times, np.array([[5, 0]])), coefficients)
-    found = quantities.quantities(SERIES, draws, fit.pulses(SERIES, draws, Choices()))
+    windows = parse(["early=0-200", "night=23:00-01:00", "late=700-800"], clock="20:00")
+    choices = Choices(pieces={"baseline": "constant"}, windows=windows)
+    model, pulses = build_model(SERIES, choices), fit.pulses(SERIES, draws, choices)
+    found = quantities.quantities(SERIES, model, draws, pulses, choices)
     basal = np.log(2) / 60 * 600
     expected = {
         "pulse_count": [2, 0],
@@ -29,9 +34,51 @@ def test_quantities_merge_split_pulses_and_leave_out_those_beyond_the_record():
         "pulsatile_secretion": [12, 0],
         "basal_secretion": [basal, basal],
         "pulsatile_fraction": [12 / (12 + basal), 0],
+        "interval_cv": [np.nan, np.nan],
+        "pulse_count_early": [1, 0],
+        "pulse_frequency_early": [0.3, 0],
+        "pulsatile_secretion_early": [8, 0],
+        "basal_secretion_early": [basal / 3] * 2,
+        "pulse_mass_night": [4, 0],
+        "pulse_interval_night": [np.nan, np.nan],
+        "pulse_count_late": [np.nan, np.nan],
     }
     for name, values in expected.items():
         np.testing.assert_allclose(found[name][0], values, err_msg=name)
+    minutes = np.arange(-20, 60, 0.01)
+    burst = stats.norm.pdf(minutes, scale=3)
+    rise = np.convolve(burst, 0.5 ** ((minutes + 20) / 60)).max() * 0.01
+    assert found["peak_secretion_rate"][0, 0] == pytest.approx(6 * burst.max(), 1e-3)
+    assert found["concentration_amplitude"][0, 0] == pytest.approx(6 * rise, 2e-3)
+
+
+def test_a_daily_window_counts_no_interval_across_the_day():
+    series = Series("a", np.arange(1200, 3600, 10), np.full(240, 2.0), origin=np.nan)
+    times = np.array([[[1330, 1400, 1490, 2000, 2800, 2880.0]]])
+    parameters = {"half_life": 60, "width": 3, "error_sd": 0.1}
+    parameters = {name: np.full((1, 1), x) for name, x in parameters.items()}
+    draws = State(parameters, Points(times - 1200, np.array([[6]])), np.ones((1, 1, 8)))
+    choices = Choices(pieces={"baseline": "constant"}, windows=parse("night=22:00-06:00", None))
+    model, pulses = build_model(series, choices), fit.pulses(series, draws, choices)
+    found = quantities.quantities(series, model, draws, pulses, choices)
+    night = [
+        found[f"{x}_night"].item() for x in ("pulse_frequency", "pulse_interval", "interval_cv")
+    ]
+    assert night == pytest.approx([5 / 16, 80, 10 / 80])
+
+
+@pytest.mark.parametrize(
+    ("window", "remedy"),
+    [
+        ("night=22:00-06:00", "--clock"),
+        ("a=900-1000", "outside"),
+        ("a=5-1", "Write it"),
+        ("a/b=1-5", "letters"),
+    ],
+)
+def test_a_window_that_cannot_be_used_is_refused(window, remedy):
+    with pytest.raises(InputError, match=remedy):
+        deconvolve(SERIES, window=window)
 
 
 def test_calls_have_their_probability_interval_and_edge_flag():

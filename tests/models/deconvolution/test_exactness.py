@@ -10,7 +10,6 @@ from jaxhormone.core.locations import OrderStatistics, Renewal, Strauss
 from jaxhormone.engine import runner
 from jaxhormone.engine.protocol import Job, Sampler, Settings
 from jaxhormone.models.deconvolution import chain, moves, sweep
-from jaxhormone.models.deconvolution.model import concentration
 from jaxhormone.samplers import transport
 from jaxhormone.samplers.metropolis import accept
 from jaxhormone.samplers.surrogate import Regression
@@ -25,11 +24,6 @@ from tests.models.deconvolution.exactness import (
 )
 
 RENEWAL = Renewal(dist.LogNormal(np.log(70), 0.4), dist.Uniform(0.2, 0.8))
-LOCATIONS = {
-    "renewal": RENEWAL,
-    "order": OrderStatistics(60.0),
-    "strauss": Strauss(45.0, 20.0, 0.2),
-}
 FAULTS = ("birth", "split", "refit", "transport")
 
 
@@ -58,35 +52,46 @@ def patches(faults):
 
 SINGLE = exactness.Case(
     chain.step,
-    lambda: exactness.poor_tuning(moves.KINETICS),
+    lambda model: exactness.poor_tuning(model, moves.transported(model)),
     features,
     lambda key, model, state: exactness.censored(model, model.sample_log_values(key, state)),
-    lambda model, state: model.log_likelihood(
-        state.parameters, concentration(state, model.samples.times)
-    ),
+    lambda model, state: model.log_likelihood(state.parameters, model.concentration(state)),
     patches,
     replicates=4000,
 )
 
 
+def usual_model(**options):
+    return small_model(RENEWAL, pieces=exactness.USUAL, **options)
+
+
 def noisy_series():
     values = [2, 0.8, 0.8, 1.6, 5, 2.2, 3.9, 1.2, 2.5, 0.8, 1.4, 4.6, 1.8, 3.6, 2, 0.8]
-    return exactness.censored(small_model(RENEWAL, error=0.6), np.log(values))
+    return exactness.censored(usual_model(error=0.6), np.log(values))
 
 
-@pytest.mark.parametrize("locations", LOCATIONS)
-def test_geweke(locations):
-    scores = geweke_scores(SINGLE, small_model(LOCATIONS[locations]), fault())
+@pytest.mark.parametrize(
+    "model",
+    [
+        usual_model(),
+        pytest.param(small_model(OrderStatistics(60.0)), marks=pytest.mark.slow),
+        pytest.param(small_model(Strauss(45.0, 20.0, 0.2)), marks=pytest.mark.slow),
+        pytest.param(small_model(RENEWAL, pieces=exactness.EVERY_OTHER), marks=pytest.mark.slow),
+    ],
+    ids=["renewal", "order", "strauss", "other pieces"],
+)
+def test_geweke(model):
+    scores = geweke_scores(SINGLE, model, fault())
     assert worst(scores) < LARGEST_Z, scores
 
 
 @pytest.mark.parametrize("name", FAULTS)
 def test_geweke_catches_a_broken_ratio(name):
-    assert worst(geweke_scores(SINGLE, small_model(RENEWAL), fault(name), 0.5)) > LARGEST_Z
+    assert worst(geweke_scores(SINGLE, usual_model(), fault(name), 0.5)) > LARGEST_Z
 
 
 @pytest.mark.parametrize(
-    "model", [small_model(RENEWAL, present=False), noisy_series()], ids=["prior", "posterior"]
+    "model", [usual_model(present=False), noisy_series()], ids=["prior", "posterior"]
 )
 def test_chains_reach_the_reference_unless_a_ratio_is_broken(model):
     scores = reference_scores(SINGLE, model, fault(), sweeps=150, effective_draws=3000)
@@ -114,7 +119,7 @@ CALIBRATED = Sampler(
 
 def calibration_p_value(faults, series):
     """Through the runner, with its starting values and warm-up."""
-    model = small_model(RENEWAL)
+    model = usual_model()
     simulated = [exactness.call(_truth, SINGLE, seed, model) for seed in range(series)]
     jobs = [
         Job(
@@ -132,9 +137,11 @@ def calibration_p_value(faults, series):
     return exactness.least_rank_p_value(truths, draws)
 
 
+@pytest.mark.slow
 def test_simulation_based_calibration():
     assert calibration_p_value(fault(), 300) > 0.002
 
 
+@pytest.mark.slow
 def test_calibration_catches_a_broken_ratio():
     assert calibration_p_value(-2 * fault("birth"), 100) < 0.002

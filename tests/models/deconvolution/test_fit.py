@@ -48,7 +48,7 @@ def test_a_result_depends_on_the_seed_but_not_on_the_batch_or_the_cores(alone, c
 def test_the_concentration_unit_only_scales_the_result(alone, clear, factor):
     series = series_of(clear)
     scaled = deconvolve(replace(series, values=series.values * factor))
-    scale = np.where(alone.summary["unit"] == "concentration", factor, 1)
+    scale = np.where(alone.summary["unit"].str.startswith("concentration"), factor, 1)
     np.testing.assert_allclose(scaled.summary["mean"], alone.summary["mean"] * scale, 1e-6)
 
 
@@ -82,7 +82,21 @@ def test_series_without_pulses_have_none():
     assert (estimate(fit, "pulse_count")["mean"] < 0.5).all()
 
 
-@pytest.mark.parametrize("hormone", [*PRESETS, "generic"])
+def test_a_drifting_baseline_and_a_stray_sample_are_not_pulses():
+    times, random = np.arange(0, 480, 10), np.random.default_rng(0)
+    values = (2 + times / 150 + np.sin(times / 230)) * random.lognormal(0, 0.06, 48)
+    values[20] *= 3
+    fit = deconvolve(Series("a", times, values, hormone="lh"))
+    assert fit.converged and fit.pulses.empty
+    assert np.flatnonzero(fit.posterior["checks"]["stray_probability"] > 0.5).tolist() == [20]
+
+
+@pytest.mark.parametrize(
+    "hormone",
+    # Those with pieces of their own each compile a sampler.
+    [pytest.param(x, marks=[pytest.mark.slow] * bool(y.pieces)) for x, y in PRESETS.items()]
+    + ["generic"],
+)
 def test_each_preset_fits_its_own_kind_of_series(hormone):
     typical = PRESETS.get(hormone, Preset(half_life=600, interval=900, width=30))
     spacing = typical.interval / 10
@@ -104,6 +118,7 @@ def test_each_preset_fits_its_own_kind_of_series(hormone):
     assert abs(found["mean"] - typical.half_life) < 3.5 * found["sd"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("locations", ["order", "strauss"])
 def test_other_location_priors(clear, locations):
     assert_recovers(deconvolve(series_of(clear), locations=locations), clear)
@@ -136,6 +151,19 @@ def test_a_bad_subject_has_a_status_and_the_rest_are_fitted(clear):
         deconvolve(Series("short", *bad["short"]))
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("hormone", ["acth", "cortisol"])
+def test_real_acth_and_cortisol_converge_and_pass_their_checks(shared_data, hormone):
+    fit = deconvolve(
+        shared_data / "acth-cortisol" / f"{hormone}.txt", hormone=hormone, time_unit="h"
+    )
+    assert fit.converged, fit.problems
+    checks = fit.posterior["checks"]
+    assert 0.01 < checks["chi_square_p"] < 0.99 and checks["autocorrelation_p"] > 0.01
+    assert estimate(fit, "mass_range")["lower"] > 1.5
+
+
+@pytest.mark.slow
 def test_the_ten_women_converge(shared_data):
     fit = deconvolve(shared_data / "lh-fsh-women" / "a_lh_1.txt", hormone="lh")
     assert fit.converged, fit.problems

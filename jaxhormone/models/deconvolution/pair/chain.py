@@ -10,7 +10,7 @@ from jaxtyping import Array, PRNGKeyArray
 from jaxhormone.models.deconvolution import chain, moves, tuning
 from jaxhormone.models.deconvolution.chain import Chain
 from jaxhormone.models.deconvolution.pair.model import PairModel, PairState
-from jaxhormone.models.deconvolution.pair.sweep import TRANSPORTED, sweep
+from jaxhormone.models.deconvolution.pair.sweep import sweep, transported
 from jaxhormone.models.deconvolution.tuning import Lesson, Tuning
 from jaxhormone.samplers import umbrella
 
@@ -33,8 +33,8 @@ def init(key: PRNGKeyArray, model: PairModel, terms: int) -> Chain:
     )
     state = PairState(driver, response, jnp.zeros(driver.pulses.times.shape, jnp.int32))
     tunings = (
-        tuning.init(model.driver, driver, len(moves.KINETICS)),
-        tuning.init(model.response, response, len(TRANSPORTED)),
+        tuning.init(model.driver, driver, len(moves.transported(model.driver))),
+        tuning.init(model.response, response, len(transported(model))),
     )
     return Chain(umbrella.Pair(state, state), tunings, jnp.zeros(2 * terms, zero.dtype))
 

@@ -6,6 +6,7 @@ have the same intervals and masses in another order. If the two are unrelated, t
 one more decoy, whatever the regression leaves out.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
@@ -26,6 +27,8 @@ UNCLEAR, COUPLED = 1, 4
 NOT_FLAT = 10
 """An unclear link needs this factor over no pulses, or it would put pulses into a flat response."""
 DECOYS = 1999
+EXCEPTIONS, MOST_POOLED = 0.2, 1e6
+"""In a coupled population, the share of pairs that may show no link; and its largest factor."""
 LAGS = 21
 HALF_LIVES = (0.1, 0.35, 0.8, 1.5)
 """Multiples of the preset's."""
@@ -38,11 +41,15 @@ PULSE_SIGNAL = 3.0
 
 
 class Evidence(NamedTuple):
-    """`lags` are evenly spaced quantiles of the regression's lag, from which chains can start."""
+    """`lags` are evenly spaced quantiles of the regression's lag, from which chains can start.
+
+    `log_ratios` set the driver against the decoys alone, and against no pulses alone.
+    """
 
     bayes_factor: float
     may_be_flat: bool = True
     lags: np.ndarray | None = None
+    log_ratios: tuple[float, float] = (0.0, 0.0)
 
     @property
     def verdict(self) -> str:
@@ -171,4 +178,18 @@ def weigh(
     cumulative = np.exp(by_lag.astype(float) - by_lag.max()).cumsum()
     quantiles = np.searchsorted(cumulative / cumulative[-1], (np.arange(STARTS) + 0.5) / STARTS)
     factor = float(2 * fits[0] / (fits.mean() + nothing))
-    return Evidence(factor, bool(fits[0] < NOT_FLAT * nothing), lags[quantiles])
+    ratios = (
+        float(np.log(fits[0] / fits.mean() + 1e-30)) if fits.any() else 0.0,
+        float(with_trains[0] - alone),
+    )
+    return Evidence(factor, bool(fits[0] < NOT_FLAT * nothing), lags[quantiles], ratios)
+
+
+def pooled(cohort: Sequence[Evidence]) -> Evidence:
+    """For a link in most pairs, against one in none."""
+    ratios = np.array([x.log_ratios for x in cohort])
+    totals = np.logaddexp(ratios + np.log(1 - EXCEPTIONS), np.log(EXCEPTIONS)).sum(axis=0)
+    factor = float(np.exp(np.minimum(np.log(2) - np.logaddexp(*-totals), np.log(MOST_POOLED))))
+    # Chains start where the clearest pair puts the lag.
+    lags = max(cohort, key=lambda x: x.bayes_factor).lags
+    return Evidence(factor, bool(totals[1] < np.log(NOT_FLAT)), lags)

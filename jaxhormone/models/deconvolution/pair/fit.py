@@ -11,7 +11,7 @@ import pandas as pd
 from jaxhormone.data.series import Pair
 from jaxhormone.engine import runner
 from jaxhormone.engine.diagnostics import diagnose
-from jaxhormone.engine.protocol import Outcome, Progress, Settings
+from jaxhormone.engine.protocol import Outcome, Progress, Run, Settings
 from jaxhormone.models.deconvolution import fit as single
 from jaxhormone.models.deconvolution.build import Choices
 from jaxhormone.models.deconvolution.pair import evidence, jobs, quantities
@@ -34,6 +34,24 @@ class Plan(NamedTuple):
         is_forced = self.assume_link or self.choices[0].paper is not None
         return is_forced or found.verdict != "not coupled"
 
+    def record(self, pair: Pair) -> dict[str, Any]:
+        """For run.json."""
+        hormones = {role: series.hormone for role, series in zip(ROLES, pair, strict=True)}
+        own = {"assume_link": self.assume_link, "compare": self.compare}
+        return self.choices[0].record | own | hormones
+
+
+def screen(
+    cohort: Sequence[Pair],
+    settings: Settings,
+    plan: Plan,
+    progress: Callable[[Progress], None] | None = None,
+) -> Run:
+    """Each outcome's result is the pair's evidence."""
+    brief = replace(settings, chains=SCREENING_CHAINS, draws=SCREENING_DRAWS)
+    screens = [jobs.evidence_job(pair, plan.choices) for pair in cohort]
+    return runner.run(single.SAMPLER, screens, brief, progress)
+
 
 def _apart(pair: Pair, singles: Sequence[Outcome]) -> Outcome:
     """Two single fits as the outcome of their pair."""
@@ -54,13 +72,15 @@ def _apart(pair: Pair, singles: Sequence[Outcome]) -> Outcome:
     )
 
 
-def _with_evidence(outcome: Outcome, screened: Outcome) -> Outcome:
+def _with_evidence(outcome: Outcome, screened: Outcome, entropies: dict[str, float]) -> Outcome:
     """As quantities that never vary. Those of a link that was not fitted are undefined."""
     posterior, factor = outcome.result.groups["posterior"], screened.result.bayes_factor
-    known = {"coupled": float(factor > evidence.COUPLED), "bayes_factor": factor}
+    known = {"coupled": float(factor > evidence.COUPLED), "bayes_factor": factor} | entropies
     shape = posterior.sizes["chain"], posterior.sizes["draw"]
     added = {
-        x: np.full(shape, known.get(x, np.nan)) for x in quantities.UNITS if x not in posterior
+        x: np.full(shape, known.get(x, np.nan))
+        for x in (*quantities.UNITS, *entropies)
+        if x not in posterior
     }
     posterior.update(single.drawn(added))
     return outcome._replace(
@@ -69,11 +89,14 @@ def _with_evidence(outcome: Outcome, screened: Outcome) -> Outcome:
     )
 
 
-def _subject(
+def subject(
     pair: Pair, plan: Plan, screened: Outcome, linked: Outcome | None, singles: list[Outcome]
 ) -> Subject:
-    rows = [row for series in pair for row in single.rows(series, f"{series.hormone} ")]
-    rows += [Row(pair.hormones, name, unit, name) for name, unit in quantities.UNITS.items()]
+    sides = zip(pair, plan.choices, strict=True)
+    rows = [row for x, choices in sides for row in single.rows(x, choices, f"{x.hormone} ")]
+    entropies = {} if pair.problem else quantities.entropies(pair, plan.choices[0].windows)
+    units = quantities.UNITS | dict.fromkeys(entropies, "ApEn")
+    rows += [Row(pair.hormones, name, unit, name) for name, unit in units.items()]
     facts: dict[str, Any] = {
         "hormone": pair.hormones,
         "coupling": screened.result and screened.result.verdict,
@@ -90,7 +113,7 @@ def _subject(
                 {f"single_{x}": alone.groups[x] for x in ("posterior", "curves")}
             )
     if outcome.result:
-        outcome = _with_evidence(outcome, screened)
+        outcome = _with_evidence(outcome, screened, entropies)
     return Subject(pair.driver.subject, rows, facts, outcome)
 
 
@@ -112,9 +135,7 @@ def fit(
 
         return report
 
-    brief = replace(settings, chains=SCREENING_CHAINS, draws=SCREENING_DRAWS)
-    screens = [jobs.evidence_job(pair, plan.choices) for pair in cohort]
-    screening = runner.run(single.SAMPLER, screens, brief, stage(0, 0))
+    screening = screen(cohort, settings, plan, stage(0, 0))
     usable = {i: x.result for i, x in enumerate(screening.outcomes) if x.result}
     together = [i for i, found in usable.items() if plan.links(found)]
     apart = [i for i in usable if plan.compare or i not in together]
@@ -127,10 +148,8 @@ def fit(
     joint = dict(zip(together, linked.outcomes, strict=True))
     own = {i: singles.outcomes[2 * n : 2 * n + 2] for n, i in enumerate(apart)}
     subjects = [
-        _subject(pair, plan, screening.outcomes[i], joint.get(i), own.get(i, []))
+        subject(pair, plan, screening.outcomes[i], joint.get(i), own.get(i, []))
         for i, pair in enumerate(cohort)
     ]
-    options = plan.choices[0].record | {"assume_link": plan.assume_link, "compare": plan.compare}
-    options |= {role: series.hormone for role, series in zip(ROLES, cohort[0], strict=True)}
-    runs = screening, linked, singles
+    options, runs = plan.record(cohort[0]), (screening, linked, singles)
     return assemble("paired deconvolution", subjects, settings, options, runs, start)

@@ -1,5 +1,7 @@
 """What the runner does for one pair: weigh the evidence for a link, and fit it with one."""
 
+from dataclasses import replace
+
 import numpy as np
 import xarray as xr
 
@@ -23,7 +25,7 @@ def evidence_job(pair: Pair, choices: tuple[Choices, Choices]) -> Job | Outcome:
     """For the single sampler, on the driver. Its result is the `Evidence`."""
     if pair.problem:
         return Outcome("failed", pair.problem)
-    own = Choices(choices[0].preset) if choices[0].paper else choices[0]
+    own = Choices(choices[0].preset) if choices[0].paper else replace(choices[0], windows=())
     presets = choices[0].preset_for(pair.driver), choices[1].preset_for(pair.response)
 
     def finish(model: Model, draws: State) -> evidence.Evidence:
@@ -42,27 +44,32 @@ def side_by_side(pair: Pair, parts: list[SubjectResult]) -> dict[str, xr.Dataset
     }
 
 
-def _quantities(pair: Pair, draws: PairState, choices: Choices) -> dict[str, np.ndarray]:
-    pulses = quantities.pulses(pair, draws, choices)
-    return quantities.link_quantities(pair, draws) | {
+def all_quantities(
+    pair: Pair, model: PairModel, draws: PairState, choices: tuple[Choices, Choices]
+) -> dict[str, np.ndarray]:
+    pulses = quantities.pulses(pair, draws, choices[0])
+    both = map(series_quantities, pair, model[:2], draws[:2], pulses, choices)
+    return quantities.link_quantities(pair, model, draws) | {
         f"{series.hormone} {name}": values
-        for series, own in zip(pair, map(series_quantities, pair, draws[:2], pulses), strict=True)
+        for series, own in zip(pair, both, strict=True)
         for name, values in own.items()
     }
 
 
-def _result(pair: Pair, model: PairModel, draws: PairState, choices: Choices) -> SubjectResult:
+def result(
+    pair: Pair, model: PairModel, draws: PairState, choices: tuple[Choices, Choices]
+) -> SubjectResult:
     own = {x: y for x, y in draws.response.parameters.items() if x not in model.link.priors}
     states = draws.driver, draws.response._replace(parameters=own)
-    pulses = quantities.pulses(pair, draws, choices)
-    parts = list(map(single.result, pair, model[:2], states, pulses))
+    pulses = quantities.pulses(pair, draws, choices[0])
+    parts = list(map(single.result, pair, model[:2], states, pulses, choices))
     groups, times = side_by_side(pair, parts), quantities.linked_times(pair, draws)
     lag_sd = draws.response.parameters.get("lag_sd")
     groups["links"] = single.drawn(
         {"response_time": times[1].astype(np.float32)}
         | ({} if lag_sd is None else {"lag_sd": np.asarray(lag_sd)})
     )
-    groups["posterior"].update(single.drawn(quantities.link_quantities(pair, draws)))
+    groups["posterior"].update(single.drawn(quantities.link_quantities(pair, model, draws)))
     reaches = groups["curves"]["reach"].values.tolist()
     return SubjectResult(quantities.link_calls([x.pulses for x in parts], times, reaches), groups)
 
@@ -81,6 +88,6 @@ def linked_job(pair: Pair, choices: tuple[Choices, Choices], first_lags: np.ndar
         series=(model.driver.samples, model.response.samples, model.simultaneous),
         capacity=max(map(single.capacity, pair, choices)),
         assemble=assemble,
-        quantities=lambda draws: _quantities(pair, draws, choices[0]),
-        finish=lambda model, draws: _result(pair, model, draws, choices[0]),
+        quantities=lambda draws: all_quantities(pair, model, draws, choices),
+        finish=lambda model, draws: result(pair, model, draws, choices),
     )

@@ -16,7 +16,14 @@ from numpyro.distributions import Distribution
 from jaxhormone.core.assay import log_copula
 from jaxhormone.core.indexing import take
 from jaxhormone.core.locations import Parameters, Points, Window
-from jaxhormone.models.deconvolution.model import State
+
+
+class Train(NamedTuple):
+    """What a link sees of one series. `mass_scores` are its standardised log masses."""
+
+    parameters: Parameters
+    pulses: Points
+    mass_scores: Float[Array, " slots"]
 
 
 class Lags(NamedTuple):
@@ -58,13 +65,13 @@ class Link(Protocol):
 
     def match(self, driver: Points, response: Points, lag: Scalar) -> Match: ...
 
-    def log_density(self, driver: State, response: State) -> Scalar: ...
+    def log_density(self, driver: Train, response: Train) -> Scalar: ...
 
-    def match_log_odds(self, driver: State, response: State) -> Float[Array, " slots"]:
+    def match_log_odds(self, driver: Train, response: Train) -> Float[Array, " slots"]:
         """Given both states, that each driver pulse's match is its response."""
 
 
-def _log_affinities(link: Link, driver: State, response: State) -> Float[Array, " slots"]:
+def _log_affinities(link: Link, driver: Train, response: Train) -> Float[Array, " slots"]:
     """The density of each match's lag, times what the driver's mass says of the response's."""
     parameters = response.parameters
     index, possible = link.match(driver.pulses, response.pulses, parameters["lag"])
@@ -106,13 +113,13 @@ class Optional(NamedTuple):
         is_mutual = driver.nearest(take(response.times, index) - lag) == jnp.arange(index.shape[0])
         return Match(index, is_mutual & driver.active & (response.count > 0))
 
-    def match_log_odds(self, driver: State, response: State) -> Float[Array, " slots"]:
+    def match_log_odds(self, driver: Train, response: Train) -> Float[Array, " slots"]:
         prior = self.response_log_odds(response.parameters, driver.mass_scores)
         # The other explanation of the match is an orphan, at a rate of one per interval.
         orphan = -jnp.log(response.parameters["interval"])
         return prior + _log_affinities(self, driver, response) - orphan
 
-    def log_density(self, driver: State, response: State) -> Scalar:
+    def log_density(self, driver: Train, response: Train) -> Scalar:
         prior = self.response_log_odds(response.parameters, driver.mass_scores)
         terms = jax.nn.softplus(self.match_log_odds(driver, response)) - jax.nn.softplus(prior)
         return jnp.sum(jnp.where(driver.pulses.active, terms, 0))
@@ -144,10 +151,10 @@ class OneToOne(NamedTuple):
     def match(self, driver: Points, response: Points, lag: Scalar) -> Match:
         return Match(jnp.arange(driver.times.shape[0]), driver.active)
 
-    def match_log_odds(self, driver: State, response: State) -> Float[Array, " slots"]:
+    def match_log_odds(self, driver: Train, response: Train) -> Float[Array, " slots"]:
         return jnp.where(driver.pulses.active, jnp.inf, -jnp.inf)
 
-    def log_density(self, driver: State, response: State) -> Scalar:
+    def log_density(self, driver: Train, response: Train) -> Scalar:
         total = jnp.sum(jnp.where(driver.pulses.active, _log_affinities(self, driver, response), 0))
         return jnp.where(driver.pulses.count == response.pulses.count, total, -jnp.inf)
 

@@ -4,18 +4,13 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Scalar
+from jaxtyping import Array, Float, Int, PRNGKeyArray, Scalar
 
 from jaxhormone.core import assay
 from jaxhormone.core.locations import Parameters, Points, gaps
-from jaxhormone.models.deconvolution.model import (
-    FIXED_TERMS,
-    Model,
-    State,
-    concentration,
-    log_probs,
-)
-from jaxhormone.models.deconvolution.pair.link import Link
+from jaxhormone.models.deconvolution.model import Model, State, log_level, log_probs
+from jaxhormone.models.deconvolution.pair.link import Link, Train
+from jaxhormone.samplers.rejection import by_rejection
 
 
 class PairState(NamedTuple):
@@ -63,28 +58,31 @@ class PairModel(NamedTuple):
     first_lags: Float[Array, " starts"]
     wisharts: tuple[InverseWishart, InverseWishart] | None = None
 
-    def log_density(self, state: PairState) -> Scalar:
-        """The joint density, up to a constant."""
+    def log_density(self, state: PairState, *signals: Array) -> Scalar:
+        """The joint density, up to a constant. `signals` may give the two concentrations."""
         driver, response, _ = state
-        signals = (
-            concentration(driver, self.driver.samples.times),
-            concentration(response, self.response.samples.times),
+        signals = signals or (
+            self.driver.concentration(driver),
+            self.response.concentration(response),
         )
         return (
-            self.driver.log_density(driver)
-            + self.response.log_density(response)
+            self.driver.log_density(driver, signals[0])
+            + self.response.log_density(response, signals[1])
             + log_probs(self.link.priors, response.parameters, None)
             + self.log_pulse_link(driver, response)
             + self.log_error_link(driver.parameters, response.parameters, *signals)
         )
 
-    def aligned(self, driver: State) -> State:
-        """On the response's clock."""
+    def trains(self, driver: State, response: State) -> tuple[Train, Train]:
+        """Both on the response's clock."""
         pulses = driver.pulses._replace(times=driver.pulses.times - self.offset)
-        return driver._replace(pulses=pulses)
+        return (
+            Train(driver.parameters, pulses, self.driver.mass_scores(driver)),
+            Train(response.parameters, response.pulses, self.response.mass_scores(response)),
+        )
 
     def log_pulse_link(self, driver: State, response: State) -> Scalar:
-        total = self.link.log_density(self.aligned(driver), response)
+        total = self.link.log_density(*self.trains(driver, response))
         if self.wisharts:
             spreads = (x.parameters["mass_spread"] for x in (driver, response))
             correlation = response.parameters["mass_correlation"]
@@ -99,74 +97,67 @@ class PairModel(NamedTuple):
             (driver["error_sd"], response["error_sd"]),
             response["error_correlation"],
         )
-        first, second = map(assay.residuals, samples, map(jnp.log, signals), errors)
+        first, second = map(Model.residuals, self[:2], (driver, response), signals)
         total = assay.log_dependence(samples, (first, second), self.simultaneous, correlation)
         if self.wisharts:
             total += self.wisharts[1].log_dependence(*errors, correlation)
         return total
 
     def sample_partners(self, key: PRNGKeyArray, driver: State, response: State) -> Array:
-        driver = self.aligned(driver)
-        index, _ = self.link.match(driver.pulses, response.pulses, response.parameters["lag"])
-        linked = jax.random.bernoulli(
-            key, jax.nn.sigmoid(self.link.match_log_odds(driver, response))
-        )
+        leads, follows = self.trains(driver, response)
+        index, _ = self.link.match(leads.pulses, follows.pulses, response.parameters["lag"])
+        linked = jax.random.bernoulli(key, jax.nn.sigmoid(self.link.match_log_odds(leads, follows)))
         return jnp.where(linked, index + 1, 0).astype(jnp.int32)
 
-    def _propose_prior(self, key: PRNGKeyArray, slots: int) -> tuple[PairState, Bool[Array, ""]]:
+    def propose_prior(self, key: PRNGKeyArray, slots: int) -> tuple[PairState, Scalar]:
+        """A draw, and its log chance of being kept: none if the link would pair it otherwise."""
         keys = iter(jax.random.split(key, len(self.link.priors) + 5))
-        driver = self.driver.sample_prior(next(keys), slots)
+        driver, first_chance = self.driver.propose_prior(next(keys), slots)
         own = {name: prior.sample(next(keys)) for name, prior in self.link.priors.items()}
-        orphans = self.response.sample_prior(next(keys), slots).changed(**own)
-        parameters, leads = orphans.parameters, self.aligned(driver).pulses
+        orphans, second_chance = self.response.propose_prior(next(keys), slots)
+        orphans = orphans.changed(**own)
+        parameters, (_, leads, lead_scores) = orphans.parameters, self.trains(driver, orphans)[0]
 
-        chance = jax.nn.sigmoid(self.link.response_log_odds(parameters, driver.mass_scores))
+        chance = jax.nn.sigmoid(self.link.response_log_odds(parameters, lead_scores))
         responds = leads.active & jax.random.bernoulli(next(keys), chance)
         correlation, noise = parameters["mass_correlation"], jax.random.normal(next(keys), (slots,))
-        scores = correlation * driver.mass_scores + jnp.sqrt(1 - correlation**2) * noise
+        scores = correlation * lead_scores + jnp.sqrt(1 - correlation**2) * noise
         masses = parameters["median_mass"] * jnp.exp(parameters["mass_spread"] * scores)
         times = leads.times + self.link.lags(parameters).sample(next(keys), slots)
+        masses *= jnp.exp(self.response.pieces.masses.log_factor(times, parameters))
 
         present = jnp.append(responds, orphans.pulses.active)
         times = jnp.append(times, orphans.pulses.times)
-        masses = jnp.append(masses, orphans.coefficients[FIXED_TERMS:])
+        masses = jnp.append(masses, orphans.masses)
         order = jnp.argsort(jnp.where(present, times, jnp.inf))
         times, masses = (jnp.where(present, x, 0)[order[:slots]] for x in (times, masses))
         pulses = Points(times, jnp.minimum(present.sum(dtype=jnp.int32), slots))
-        response = State(parameters, pulses, orphans.coefficients.at[FIXED_TERMS:].set(masses))
+        coefficients = orphans.coefficients.at[-slots:].set(masses)
+        response = orphans._replace(pulses=pulses, coefficients=coefficients)
 
         partners = jnp.argsort(order)[:slots].astype(jnp.int32)
         index, possible = self.link.match(leads, pulses, parameters["lag"])
         is_matched = jnp.all(~responds | (possible & (index == partners)))
         state = PairState(driver, response, jnp.where(responds, partners + 1, 0))
-        return state, is_matched & jnp.all(gaps(pulses, self.response.window) > 0)
+        is_valid = is_matched & jnp.all(gaps(pulses, self.response.window) > 0)
+        return state, jnp.where(is_valid, first_chance + second_chance, -jnp.inf)
 
     def sample_prior(self, key: PRNGKeyArray, slots: int) -> PairState:
-        """By rejection, of draws that the link would pair otherwise. It leaves out `wisharts`."""
-
-        def attempt(key: PRNGKeyArray) -> tuple[PRNGKeyArray, PairState, Array]:
-            key, own = jax.random.split(key)
-            return key, *self._propose_prior(own, slots)
-
-        return jax.lax.while_loop(lambda s: ~s[2], lambda s: attempt(s[0]), attempt(key))[1]
+        """It leaves out `wisharts`."""
+        return by_rejection(key, lambda key: self.propose_prior(key, slots))
 
     def sample_log_values(self, key: PRNGKeyArray, state: PairState) -> tuple[Array, Array]:
-        """The driver's, given the response's."""
-        driver_key, response_key = jax.random.split(key)
-        driver, response, _ = state
-        second = self.response.sample_log_values(response_key, response)
-        means = (
-            jnp.log(concentration(x, model.samples.times))
-            for x, model in ((driver, self.driver), (response, self.response))
+        keys, values, residuals = jax.random.split(key, 3), [], []
+        for own_key, model, own in zip(keys, self[:2], state[:2], strict=False):
+            values.append(model.sample_log_values(own_key, own))
+            seen = model._replace(
+                samples=model.samples._replace(log_values=values[-1], censored=None)
+            )
+            residuals.append(seen.residuals(own.parameters, model.concentration(own)))
+        correlation = state.response.parameters["error_correlation"]
+        scores = assay.correlate(
+            keys[2], (residuals[0], residuals[1]), self.simultaneous, correlation
         )
-        first_mean, error = next(means), driver.parameters["error_sd"]
-        shared = ((second - next(means)) / response.parameters["error_sd"])[
-            self.simultaneous.position
-        ]
-        correlation = self.simultaneous.paired * response.parameters["error_correlation"]
-        first = assay.sample_log_values(
-            driver_key,
-            first_mean + error * correlation * shared,
-            error * jnp.sqrt(1 - correlation**2),
-        )
-        return first, second
+        log_mean = log_level(self.driver.concentration(state.driver))
+        _, sd = self.driver.pieces.error.core(log_mean, state.driver.parameters)
+        return log_mean + sd * scores, values[1]

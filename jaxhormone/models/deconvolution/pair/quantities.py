@@ -1,14 +1,22 @@
 """What a fit reports of the link, for every draw and for every called pulse."""
 
+from collections.abc import Sequence
+
+import jax
 import numpy as np
 import pandas as pd
+from jaxtyping import Array
 from scipy.special import expit
 
 from jaxhormone.data.series import Pair
-from jaxhormone.models.calls import Pulses
+from jaxhormone.engine import compiler
+from jaxhormone.models.calls import Pulses, inside
 from jaxhormone.models.deconvolution import quantities
-from jaxhormone.models.deconvolution.build import Choices, level
-from jaxhormone.models.deconvolution.pair.model import PairState
+from jaxhormone.models.deconvolution.build import Choices
+from jaxhormone.models.deconvolution.model import State, mass_scores
+from jaxhormone.models.deconvolution.pair.model import PairModel, PairState
+from jaxhormone.models.deconvolution.pieces import Pieces
+from jaxhormone.models.deconvolution.windows import TimeWindow
 
 UNITS = {
     "coupled": "1 or 0",
@@ -39,16 +47,30 @@ def linked_times(pair: Pair, draws: PairState) -> np.ndarray:
     return np.where(partners > 0, [driver, answers], np.nan)
 
 
-def link_quantities(pair: Pair, draws: PairState) -> dict[str, np.ndarray]:
+def _mass_scores(pieces: Pieces, draws: State) -> Array:
+    return jax.vmap(jax.vmap(lambda state: mass_scores(pieces, state)))(draws)
+
+
+def entropies(pair: Pair, windows: Sequence[TimeWindow]) -> dict[str, float]:
+    """Cross-ApEn, with the driver's samples as templates, for the record and for each window."""
+    shared = [[max(x.times[0] for x in pair), min(x.times[-1] for x in pair)]]
+    spans = {"": np.array(shared)} | {f"_{x.name}": x.spans(pair.driver) for x in windows}
+    return {
+        f"cross_approximate_entropy{name}": quantities.entropy(x, *pair)
+        for name, x in spans.items()
+    }
+
+
+def link_quantities(pair: Pair, model: PairModel, draws: PairState) -> dict[str, np.ndarray]:
     parameters = {name: np.asarray(x, float) for name, x in draws.response.parameters.items()}
     found = {name: parameters[name] for name in UNITS if name in parameters}
     if "log_odds" not in parameters:
         return found
-    driver, own = quantities.bursts(pair.driver, draws.driver), draws.driver.parameters
-    centred = np.log(driver.masses / level(pair.driver) / np.expand_dims(own["median_mass"], -1))
-    slope = parameters["mass_effect"] / own["mass_spread"]
-    chances = expit(parameters["log_odds"][..., None] + slope[..., None] * centred)
-    driven = np.sum(chances, axis=-1, where=quantities.inside(pair.driver, driver.times))
+    driver = quantities.bursts(pair.driver, draws.driver)
+    scores = compiler.call(_mass_scores, (), model.driver.pieces.bare, draws.driver)
+    effects = parameters["mass_effect"][..., None] * scores[..., : driver.times.shape[-1]]
+    chances = expit(parameters["log_odds"][..., None] + effects)
+    driven = np.sum(chances, axis=-1, where=inside(pair.driver, driver.times))
     orphans = pair.driver.duration / parameters["interval"]
     return found | {
         "response_probability": expit(parameters["log_odds"]),

@@ -9,25 +9,25 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PRNGKeyArray, Scalar
 
 from jaxhormone.core.locations import Points, gaps
-from jaxhormone.models.deconvolution import jumping, moves
+from jaxhormone.models.deconvolution import extras, jumping, moves
 from jaxhormone.models.deconvolution.jumping import Jumper
-from jaxhormone.models.deconvolution.model import State, concentration
+from jaxhormone.models.deconvolution.model import State
 from jaxhormone.models.deconvolution.pair.link import OneToOne
 from jaxhormone.models.deconvolution.pair.model import PairModel, PairState
-from jaxhormone.models.deconvolution.tuning import Lesson, Tuning
-from jaxhormone.samplers import birth_death, jumps, surrogate
+from jaxhormone.models.deconvolution.tuning import Lesson, Tuning, own_masses
+from jaxhormone.samplers import birth_death, jumps
 from jaxhormone.samplers.birth_death import BirthDeathInfo, Configuration, ProcessState
 from jaxhormone.samplers.echo import echo, toggle
 from jaxhormone.samplers.surrogate import Gaussian
 
-TRANSPORTED = (*moves.KINETICS, "lag", "median_mass")
+CARRYING = ("lag", "median_mass")
 """Of the response. Its data say little of any one pulse, so these must carry the pulses along."""
 MASS_SLOPE = -0.35
 """Of the driver's log median mass on its log half-life. Responses tie the masses to that median."""
 PAIRED_MIX = ((jumps.birth_or_death, 3.0), (jumps.split_or_merge, 0.6), (jumps.shift, 0.5))
 USUAL_SHARE = 0.25
 """Of the paired jumps. Only a scout, which a pair gets when its count sticks, makes them all."""
-DRIVER_MIX = ((jumps.birth_or_death, 0.12), (jumps.shift, 0.75))
+DRIVER_MIX = ((jumps.birth_or_death, 0.12), (jumping.shift, 0.75))
 RESPONSE_MIX = ((jumps.birth_or_death, 0.18), (toggle, 0.75), (jumps.shift, 0.18))
 LINK_BLOCKS = {
     moves.MASS_PARAMETERS: 1,
@@ -46,11 +46,15 @@ class _Side(NamedTuple):
     rates: tuple[Array, Scalar]
 
 
+def transported(model: PairModel) -> tuple[str, ...]:
+    return tuple(dict.fromkeys((*moves.transported(model.response), *CARRYING)))
+
+
 def _move_driver(
     key: PRNGKeyArray, model: PairModel, state: PairState, tuning: Tuning, freedom: Scalar
 ) -> _Side:
     driver, response, _ = state
-    other = concentration(response, model.response.samples.times)
+    other = model.response.concentration(response)
 
     def log_rest(driver: State, signal: Array) -> Scalar:
         errors = model.log_error_link(driver.parameters, response.parameters, signal, other)
@@ -67,19 +71,19 @@ def _move_driver(
         driver,
         tuning,
         freedom,
-        moves.KINETICS,
-        tuning.prior_factors,
+        moves.transported(model.driver),
+        moves.own_prior(model.driver, tuning),
         follow_half_life,
     )
     root = stand_in.covariance_root()
     driver, rate = moves.move_coefficients(keys[1], target, driver, tuning, freedom, stand_in, root)
-    process = birth_death.start_process(driver.pulses, driver.coefficients, stand_in, root)
+    process = moves.start_jumps(model.driver, driver, tuning, stand_in, root)
     return _Side(driver, process, (transport_rates, rate))
 
 
-def _expected_masses(model: PairModel, driver: State, response: State) -> tuple[Array, Array]:
+def expected_masses(model: PairModel, driver_state: State, response: State) -> tuple[Array, Array]:
     """Each response's median and SD of log, given the driver pulse that it probably follows."""
-    driver, parameters = model.aligned(driver), response.parameters
+    driver, parameters = model.trains(driver_state, response)[0], response.parameters
     lags = model.link.lags(parameters)
     leads = response.pulses.times - lags.mean
     index = driver.pulses.nearest(leads)
@@ -87,7 +91,7 @@ def _expected_masses(model: PairModel, driver: State, response: State) -> tuple[
     is_near = driver.pulses.active[index] & (abs(leads - driver.pulses.times[index]) < 3 * lags.sd)
     chance = is_near * jax.nn.sigmoid(model.link.response_log_odds(parameters, scores))
     correlation, spread = chance * parameters["mass_correlation"], parameters["mass_spread"]
-    medians = parameters["median_mass"] * jnp.exp(correlation * spread * scores)
+    medians = own_masses(model.response, response)[0] * jnp.exp(correlation * spread * scores)
     return medians, spread * jnp.sqrt(1 - correlation**2)
 
 
@@ -107,7 +111,9 @@ def _move_response(
         return jnp.where(is_inside, model.log_pulse_link(driver.state, response) + errors, -jnp.inf)
 
     def prior_fn(response: State) -> Gaussian:
-        return tuning.prior_factors(response, _expected_masses(model, driver.state, response))
+        return tuning.prior_factors(
+            model.response, response, expected_masses(model, driver.state, response)
+        )
 
     def follow_lag(response: State) -> tuple[State, float]:
         change = response.pulses.active * (response.parameters["lag"] - start.parameters["lag"])
@@ -118,16 +124,12 @@ def _move_response(
     target = moves.Conditional(model.response, log_rest, model.link.priors)
     keys = jax.random.split(key)
     state, stand_in, transport_rates = moves.transport_parameters(
-        keys[0], target, start, tuning, freedom, TRANSPORTED, prior_fn, follow_lag
+        keys[0], target, start, tuning, freedom, transported(model), prior_fn, follow_lag
     )
     state, rate = moves.move_coefficients(
         keys[1], target, state, tuning, freedom, stand_in, stand_in.covariance_root()
     )
-    # Jumps need a surrogate in which all slots are alike.
-    factors = tuning.likelihood_factors(model.response), tuning.prior_factors(state)
-    stand_in = surrogate.build(stand_in.basis, state.active, *factors)
-    root = stand_in.covariance_root()
-    process = birth_death.start_process(state.pulses, state.coefficients, stand_in, root)
+    process = moves.start_jumps(model.response, state, tuning, stand_in, None)
     return _Side(state, process, (transport_rates, rate))
 
 
@@ -214,8 +216,8 @@ def _move_hyperparameters(
     def log_errors(state: State) -> Scalar:
         return model.log_error_link(driver.parameters, state.parameters, *signals)
 
-    locations = moves.location_blocks(model.driver)
-    keys = iter(jax.random.split(key, len(locations) + len(LINK_BLOCKS) + 2))
+    locations = moves.blocks(model.driver.priors.locations.priors)
+    keys = iter(jax.random.split(key, len(locations) + len(LINK_BLOCKS) + 4))
     target = moves.Conditional(model.driver)
     driver = moves.move_on_lattice(next(keys), target, driver, moves.MASS_PARAMETERS, log_driver)
     for names in locations:
@@ -228,7 +230,17 @@ def _move_hyperparameters(
                 next(keys), target, response, names, log_response, scale
             )
     errors = ["error_correlation"]
-    return driver, moves.move_on_lattice(next(keys), target, response, errors, log_errors)
+    response = moves.move_on_lattice(next(keys), target, response, errors, log_errors)
+
+    def log_link(first: State, second: State, *signals: Array) -> Scalar:
+        errors = model.log_error_link(first.parameters, second.parameters, *signals)
+        return errors + model.log_pulse_link(first, second)
+
+    leader = moves.Conditional(model.driver, lambda x, own: log_link(x, response, own, signals[1]))
+    driver = extras.move(next(keys), leader, driver, signals[0])
+    lead = signals[0] if driver.width_scores is None else model.driver.concentration(driver)
+    follower = target._replace(log_rest=lambda x, own: log_link(driver, x, lead, own))
+    return driver, extras.move(next(keys), follower, response, signals[1])
 
 
 def sweep(
@@ -241,6 +253,8 @@ def sweep(
 ) -> tuple[PairState, tuple[list[Lesson], Bool[Array, ""]]]:
     """As for a single series. `count_bias` is indexed by the sum of the two counts."""
     keys = jax.random.split(key, 5)
+    first_model, second_model = (extras.while_placing(x, placing) for x in model[:2])
+    model = model._replace(driver=first_model, response=second_model)
     freedom = jnp.where(placing, 0, 1).astype(count_bias.dtype)
     driver = _move_driver(keys[0], model, state, tunings[0], freedom)
     response = _move_response(keys[1], model, driver, state.response, tunings[1], freedom)

@@ -7,11 +7,13 @@ import pytest
 
 from jaxhormone.core.assay import Simultaneous
 from jaxhormone.core.locations import OrderStatistics, Poisson, Renewal, Window
+from jaxhormone.core.rhythms import Constant
 from jaxhormone.models.deconvolution import moves
-from jaxhormone.models.deconvolution.model import concentration
+from jaxhormone.models.deconvolution.model import mass_scores
 from jaxhormone.models.deconvolution.pair import chain, sweep
 from jaxhormone.models.deconvolution.pair.link import NoOrphans, OneToOne, Optional
 from jaxhormone.models.deconvolution.pair.model import PairModel
+from jaxhormone.models.deconvolution.pieces import Pieces
 from jaxhormone.samplers import birth_death
 from tests.judging import LARGEST_Z, worst
 from tests.models.deconvolution import exactness
@@ -30,7 +32,7 @@ def fault(name=None):
     return np.array([name == other for other in FAULTS], float)
 
 
-def small_pair(one_to_one=False, **options):
+def small_pair(one_to_one=False, pieces=exactness.USUAL, **options):
     correlations = dist.Uniform(-0.3, 0.9), dist.Uniform(-0.6, 0.6)
     if one_to_one:
         locations = OrderStatistics(60.0), NoOrphans()
@@ -40,7 +42,11 @@ def small_pair(one_to_one=False, **options):
         locations = renewal, Poisson(dist.LogNormal(np.log(300), 0.5))
         lags = dist.Uniform(-5.0, 25.0), dist.LogNormal(np.log(5), 0.3)
         link = Optional(dist.Normal(1.5, 1.0), dist.Normal(0.5, 0.7), *lags, *correlations)
-    driver, response = (small_model(own, **options) for own in locations)
+    # The response is never censored, so its baseline must not dip below zero.
+    both = pieces, pieces._replace(baseline=Constant())
+    driver, response = (
+        small_model(x, pieces=y, **options) for x, y in zip(locations, both, strict=True)
+    )
     paired = driver.samples.present & (np.arange(SAMPLES) % 4 > 0)
     simultaneous = Simultaneous(np.roll(np.arange(SAMPLES), 1), paired)
     return PairModel(
@@ -51,7 +57,7 @@ def small_pair(one_to_one=False, **options):
 def features(state):
     driver, response, partners = state
     lags = response.pulses.times[partners - 1] - driver.pulses.times
-    products = driver.mass_scores * response.mass_scores[partners - 1]
+    products = mass_scores(Pieces(), driver) * mass_scores(Pieces(), response)[partners - 1]
     return (
         exactness.features(driver)
         | {f"response {name}": x for name, x in exactness.features(response).items()}
@@ -72,7 +78,7 @@ def observe(key, model, state):
 
 def log_likelihood(model, state):
     sides = list(zip(model[:2], state[:2], strict=True))
-    signals = [concentration(own, series.samples.times) for series, own in sides]
+    signals = [series.concentration(own) for series, own in sides]
     alone = (
         m.log_likelihood(own.parameters, x) for (m, own), x in zip(sides, signals, strict=True)
     )
@@ -95,9 +101,14 @@ def patches(faults):
     )
 
 
+def poor_tunings(model):
+    names = moves.transported(model.driver), sweep.transported(model)
+    return tuple(map(exactness.poor_tuning, model[:2], names))
+
+
 PAIR = exactness.Case(
     chain.step,
-    lambda: tuple(map(exactness.poor_tuning, (moves.KINETICS, sweep.TRANSPORTED))),
+    poor_tunings,
     features,
     observe,
     log_likelihood,
@@ -117,17 +128,32 @@ def noisy_pair():
     )
 
 
-@pytest.mark.parametrize("one_to_one", [False, True])
-def test_geweke(one_to_one):
-    scores = geweke_scores(PAIR, small_pair(one_to_one), fault())
+@pytest.mark.parametrize(
+    "model",
+    [
+        small_pair(),
+        pytest.param(small_pair(True, Pieces()), marks=pytest.mark.slow),
+        pytest.param(small_pair(pieces=exactness.EVERY_OTHER), marks=pytest.mark.slow),
+    ],
+    ids=["optional", "one to one", "other pieces"],
+)
+def test_geweke(model):
+    scores = geweke_scores(PAIR, model, fault())
     assert worst(scores) < LARGEST_Z, scores
 
 
-@pytest.mark.parametrize(("one_to_one", "name"), [*((False, x) for x in FAULTS), (True, "echo")])
-def test_geweke_catches_a_broken_ratio(one_to_one, name):
-    assert worst(geweke_scores(PAIR, small_pair(one_to_one), fault(name), 0.25)) > LARGEST_Z
+@pytest.mark.parametrize(
+    ("model", "name"),
+    [
+        *((small_pair(), x) for x in FAULTS),
+        pytest.param(small_pair(True, Pieces()), "echo", marks=pytest.mark.slow),
+    ],
+)
+def test_geweke_catches_a_broken_ratio(model, name):
+    assert worst(geweke_scores(PAIR, model, fault(name), 0.25)) > LARGEST_Z
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model", [small_pair(present=False), noisy_pair()], ids=["prior", "posterior"]
 )
@@ -137,6 +163,7 @@ def test_chains_reach_the_reference_unless_a_ratio_is_broken(model):
     assert worst(reference_scores(PAIR, model, 2 * fault("echo"), sweeps=15)) > LARGEST_Z
 
 
+@pytest.mark.slow
 def test_calibration_holds_unless_a_ratio_is_broken():
     model = small_pair(error=0.4)
     assert calibration_p_value(PAIR, model, fault(), series=150, sweeps=60) > 0.002

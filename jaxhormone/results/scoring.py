@@ -7,15 +7,17 @@ from jaxhormone.results.agreement import match
 TOLERANCE = 30
 
 
-def _match(truth: pd.DataFrame, calls: pd.DataFrame, times: pd.Series) -> dict[str, float]:
+def _match(
+    truth: pd.DataFrame, calls: pd.DataFrame, times: pd.Series, tolerance: float
+) -> dict[str, float]:
     """One to one. Unmatched pulses count from the first sample to one interval before the last."""
-    rows, columns = match(truth["time"].to_numpy(), calls["time"].to_numpy(), TOLERANCE)
+    rows, columns = match(truth["time"].to_numpy(), calls["time"].to_numpy(), tolerance)
     found, right = truth.iloc[rows], calls.iloc[columns]
 
     def counted(pulses: pd.DataFrame) -> int:
         return int(pulses["time"].between(times.iloc[0], times.iloc[-2]).sum())
 
-    totals = {
+    totals: dict[str, float] = {
         "true": counted(truth),
         "missed": counted(truth.drop(found.index)),
         "false": counted(calls.drop(right.index)),
@@ -28,14 +30,22 @@ def _match(truth: pd.DataFrame, calls: pd.DataFrame, times: pd.Series) -> dict[s
     return totals
 
 
-def score(truth: pd.DataFrame, calls: pd.DataFrame, series: pd.DataFrame) -> dict[str, float]:
+def score(
+    truth: pd.DataFrame, calls: pd.DataFrame, series: pd.DataFrame, tolerance: float = TOLERANCE
+) -> dict[str, float]:
     """Of one hormone in a cohort: counts, the error rate, and matched pulses' bias and coverage."""
     totals = pd.DataFrame(
-        _match(truth[truth["subject"] == name], calls[calls["subject"] == name], own["time (min)"])
+        _match(
+            truth[truth["subject"] == name],
+            calls[calls["subject"] == name],
+            own["time (min)"],
+            tolerance,
+        )
         for name, own in series.groupby("subject")
     ).sum()
-    counts = totals[["true", "missed", "false"]].to_dict()
+    counts = {name: float(totals[name]) for name in ("true", "missed", "false")}
     if not totals["true"]:
         return counts
     means = totals.filter(regex="bias|coverage") / totals["matched"]
-    return counts | {"error rate": (totals["missed"] + totals["false"]) / totals["true"], **means}
+    rate = (counts["missed"] + counts["false"]) / counts["true"]
+    return counts | {"error rate": rate} | {str(name): x for name, x in means.items()}

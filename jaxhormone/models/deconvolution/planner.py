@@ -1,0 +1,199 @@
+"""What a study of two groups would find: simulate its subjects, fit them, and count."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from jaxhormone.data.series import FEWEST_TIMES, MOST_SAMPLES, Series
+from jaxhormone.engine.protocol import Progress, Settings
+from jaxhormone.errors import InputError
+from jaxhormone.models.deconvolution import effects
+from jaxhormone.models.deconvolution import fit as single
+from jaxhormone.models.deconvolution.build import Choices
+from jaxhormone.models.deconvolution.population import fit as pooled
+from jaxhormone.models.deconvolution.simulate import VARIED, Scenario, simulate
+from jaxhormone.results.fit import Fit
+from jaxhormone.results.scoring import TOLERANCE, score
+from jaxhormone.results.summary import contrast
+
+GROUPS = ("control", "patient")
+TESTED = ("pulse_frequency", "pulse_mass", "half_life", "baseline")
+Reporter = Callable[[Progress], None] | None
+
+
+class Plan(NamedTuple):
+    """`power` has a row for each group size and quantity, and `detection` one for each group."""
+
+    power: pd.DataFrame
+    detection: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class Study:
+    """`sizes` are subjects a group. Studies are drawn from a fitted `pool` of that many a group.
+
+    With `population`, every study is simulated and fitted afresh instead.
+    """
+
+    scenario: Scenario
+    hormone: str
+    sizes: Sequence[int]
+    pool: int
+    studies: int
+    population: bool
+
+    def __post_init__(self) -> None:
+        for name, values, least in (
+            ("subjects", self.sizes, 2),
+            ("pool", [self.pool], 4),
+            ("studies", [self.studies], 1),
+        ):
+            if not values or any(not (least <= x <= 10_000 and x == int(x)) for x in values):
+                raise InputError(f"Give --{name} a whole number from {least} to 10,000.")
+        samples = self.scenario.duration // self.scenario.spacing
+        if not FEWEST_TIMES <= samples <= MOST_SAMPLES:
+            raise InputError(
+                f"--duration and --spacing give {samples:.0f} samples. "
+                f"Give minutes that make {FEWEST_TIMES} to {MOST_SAMPLES:,}."
+            )
+        self.scenario.scaled(self.ratios)
+
+    @property
+    def ratios(self) -> Mapping[str, float]:
+        return self.scenario.effects or {}
+
+
+class _Simulated(NamedTuple):
+    series: Series
+    pulses: pd.DataFrame
+    half_life: float
+
+
+def _subjects(study: Study, group: str, scores: np.ndarray, seeds: np.ndarray) -> list[_Simulated]:
+    """`scores` are their standard deviations from the group's typical subject."""
+    typical = study.scenario.scaled(study.ratios if group == GROUPS[1] else {})
+    found = []
+    for number, (own, seed) in enumerate(zip(scores, seeds, strict=True)):
+        ratios = dict(zip(VARIED, np.exp(typical.variation * own), strict=True))
+        # One assay measures everyone.
+        scenario = replace(typical.scaled(ratios | {"error_sd": 1}), variation=0, effects=None)
+        (table, pulses, truth), name = simulate(scenario, 1, int(seed)), f"{group} {number}"
+        series = Series(
+            name,
+            table["time (min)"].to_numpy(),
+            table["lh"].to_numpy(),
+            hormone=study.hormone,
+            group=group,
+        )
+        found.append(_Simulated(series, pulses.assign(subject=name), truth["half_life"].item()))
+    return found
+
+
+def _detection(study: Study, fit: Fit, subjects: Sequence[_Simulated]) -> pd.DataFrame:
+    """Counts and sums, by group."""
+    rows, estimates = [], fit.summary.query("quantity == 'half_life'").set_index("subject")
+    tolerance = min(TOLERANCE, (study.scenario.interval or math.inf) / 3)
+    for series, pulses, half_life in subjects:
+        samples = pd.DataFrame({"subject": series.subject, "time (min)": series.times})
+        found, own = score(pulses, fit.pulses, samples, tolerance), estimates.loc[series.subject]
+        rows.append(
+            {"group": series.group, "series": 1}
+            | {name: found[name] for name in ("true", "missed", "false")}
+            | {"squares": (own["mean"] - half_life) ** 2}
+        )
+    return pd.DataFrame(rows)
+
+
+def _from_pool(
+    study: Study, random: np.random.Generator, fit_fn: Callable[[list[Series]], Fit]
+) -> tuple[list[dict], list[pd.DataFrame]]:
+    # Each control has a twin among the patients, and the pool has exactly the stated variation.
+    # Otherwise its own luck would count in every study.
+    scores, seeds = (
+        random.normal(size=(study.pool, len(VARIED))),
+        random.integers(2**31, size=study.pool),
+    )
+    scores = (scores - scores.mean(axis=0)) / scores.std(axis=0)
+    subjects = [x for group in GROUPS for x in _subjects(study, group, scores, seeds)]
+    fit, rows = fit_fn([x.series for x in subjects]), []
+    tested = dict.fromkeys((*study.ratios, *TESTED))
+    draws = {
+        x: fit.posterior["posterior"].to_dataset()[x].values.reshape(-1, len(subjects))
+        for x in tested
+    }
+    for size in study.sizes:
+        groups = np.repeat([0, 1], size)
+        cohort = [
+            replace(subjects[0].series, subject=str(i), person="", group=GROUPS[x])
+            for i, x in enumerate(groups)
+        ]
+        for _ in range(study.studies):
+            chosen = random.integers(study.pool, size=2 * size) + study.pool * groups
+            for name, values in draws.items():
+                found = effects.contrasts(cohort, name, values[:, chosen]).get(
+                    ("group", *GROUPS[::-1])
+                )
+                rows.append(
+                    {"subjects": size, "quantity": name}
+                    | ({} if found is None else contrast(found, True))
+                )
+    return rows, [_detection(study, fit, subjects)]
+
+
+def _afresh(
+    study: Study,
+    random: np.random.Generator,
+    fit_fn: Callable[[list[Series]], Fit],
+    progress: Reporter,
+) -> tuple[list[dict], list[pd.DataFrame]]:
+    rows, counts, sizes = [], [], np.repeat(study.sizes, study.studies)
+    for done, size in enumerate(sizes, 1):
+        subjects = [
+            x
+            for group in GROUPS
+            for x in _subjects(
+                study,
+                group,
+                random.normal(size=(size, len(VARIED))),
+                random.integers(2**31, size=size),
+            )
+        ]
+        fit = fit_fn([x.series for x in subjects])
+        found = fit.tables["effects"].set_index("quantity")
+        tested = [x for x in dict.fromkeys((*study.ratios, *TESTED)) if x in found.index]
+        rows += found.loc[tested].reset_index().assign(subjects=size).to_dict("records")
+        counts.append(_detection(study, fit, subjects))
+        if progress:
+            progress(Progress(done, len(sizes), noun="studies"))
+    return rows, counts
+
+
+def plan(study: Study, settings: Settings, choices: Choices, progress: Reporter = None) -> Plan:
+    """Power is the share of studies whose 95% interval excludes a ratio of one, on either side."""
+    random = np.random.default_rng(settings.seed)
+    if study.population:
+        rows, counts = _afresh(study, random, lambda x: pooled.fit(x, settings, choices), progress)
+    else:
+        rows, counts = _from_pool(
+            study, random, lambda x: single.fit(x, settings, choices, progress)
+        )
+    found = pd.DataFrame(rows).reindex(columns=["subjects", "quantity", "median", "lower", "upper"])
+    found["power"] = (found["lower"] > 1) | (found["upper"] < 1)
+    summaries = {"power": "mean", "median": "median", "lower": "median", "upper": "median"}
+    power = found.groupby(["subjects", "quantity"], sort=False).agg(summaries).reset_index()
+    power.insert(2, "true_ratio", [float(study.ratios.get(x, 1)) for x in power["quantity"]])
+    totals = pd.concat(counts).groupby("group", sort=False).sum()
+    true = totals["true"].where(totals["true"] > 0)
+    detection = {
+        "series": totals["series"],
+        "pulses_per_series": totals["true"] / totals["series"],
+        "detection_rate": 1 - totals["missed"] / true,
+        "false_per_series": totals["false"] / totals["series"],
+        "error_rate": (totals["missed"] + totals["false"]) / true,
+        "half_life_rmse": (totals["squares"] / totals["series"]) ** 0.5,
+    }
+    return Plan(power, pd.DataFrame(detection).reset_index())

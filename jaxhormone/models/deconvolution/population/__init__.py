@@ -1,0 +1,1 @@
+"""Subjects that share distributions, for one hormone or a pair."""
