@@ -15,7 +15,7 @@ import pandas as pd
 import xarray as xr
 
 from jaxhormone.errors import InputError
-from jaxhormone.results import learned
+from jaxhormone.results import learned, netcdf
 from jaxhormone.results.fit import FORMAT_VERSION, Fit
 from jaxhormone.results.learned import GrowthModel
 
@@ -139,12 +139,7 @@ def write(fit: Fit | GrowthModel, folder: Path) -> None:
     if isinstance(fit, GrowthModel):
         (folder / "model.json").write_text(json.dumps(fit.parameters), encoding="utf-8")
         return
-    # Most of the bursts' arrays is padding.
-    encoding = {
-        node.path: {name: {"zlib": True, "complevel": 1} for name in node.data_vars}
-        for node in fit.posterior.children.values()
-    }
-    fit.posterior.to_netcdf(folder / "posterior.nc", engine="h5netcdf", encoding=encoding)
+    netcdf.write(fit.posterior, folder / "posterior.nc")
 
 
 def _read(folder: Path, run: dict[str, Any], files: ExitStack) -> Fit | GrowthModel:

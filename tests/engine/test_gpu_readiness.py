@@ -33,6 +33,9 @@ FITS = {
     "pair": lambda: jaxhormone.deconvolve(
         simulated("deconvolution", scenario=PAIRED), driver="lh", response="fsh", assume_link=True
     ),
+    "population": lambda: jaxhormone.deconvolve(
+        simulated("deconvolution", 4, scenario=CLEAR), population=True
+    ),
     "generator": lambda: jaxhormone.generator(simulated("generator")),
     "generator's paper": lambda: jaxhormone.generator(simulated("generator"), sampler="paper"),
     "pk": lambda: jaxhormone.fit_pkpd(simulated("pkpd", 6)),
