@@ -4,7 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from jaxhormone.api.checking import check
     from jaxhormone.api.deconvolution import deconvolve, demo
+    from jaxhormone.api.exporting import write_figures, write_workbook
     from jaxhormone.api.generator import compare, generator
     from jaxhormone.api.growth import predict_growth, train_growth
     from jaxhormone.api.output import save
@@ -43,6 +45,7 @@ __all__ = [
     "Scenario",
     "Series",
     "calibrate",
+    "check",
     "check_ranks",
     "compare",
     "configure_jax",
@@ -58,7 +61,9 @@ __all__ = [
     "save",
     "simulate",
     "train_growth",
+    "write_figures",
     "write_report",
+    "write_workbook",
 ]
 
 # Imported on first use, so that `--help` and `load` do not wait for JAX.
@@ -77,6 +82,7 @@ _HOMES = {
     "Scenario": "models.deconvolution.simulate",
     "Series": "data.series",
     "calibrate": "api.planning",
+    "check": "api.checking",
     "check_ranks": "results.ranks",
     "compare": "api.generator",
     "configure_jax": "engine.compiler",
@@ -92,7 +98,9 @@ _HOMES = {
     "save": "api.output",
     "simulate": "api.simulation",
     "train_growth": "api.growth",
+    "write_figures": "api.exporting",
     "write_report": "report.page",
+    "write_workbook": "api.exporting",
 }
 
 

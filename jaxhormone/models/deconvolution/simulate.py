@@ -76,7 +76,7 @@ class Scenario:
     def scaled(self, ratios: Mapping[str, float]) -> "Scenario":
         """With some of the `VARIED` quantities multiplied."""
         for name, ratio in ratios.items():
-            if name not in VARIED or not (np.isscalar(ratio) and 0 < ratio < np.inf):
+            if name not in VARIED or not (isinstance(ratio, int | float) and 0 < ratio < np.inf):
                 raise InputError(
                     f"--effect is {name}={ratio}. Give a positive ratio of {', '.join(VARIED)}."
                 )
