@@ -38,6 +38,7 @@ SPREADS = {
     "interval": (0.2, 3),
     "width": (0.2, 4),
     "mass_spread": (0.35, 10),
+    "lag": (0.2, 3),
     # One assay measures everyone.
     "error_sd": (0.05, 12),
 }
@@ -170,7 +171,7 @@ def build_population(
             is_typical * centre,
             np.where(is_typical, doubt, EFFECT_SD),
             np.stack([VISIT_SHARE * spread, spread]) if design.has_repeats else spread[None],
-            np.stack([np.minimum(shape, 2), shape]) if design.has_repeats else shape[None],
+            np.stack([shape, shape]) if design.has_repeats else shape[None],
             design.person,
             visits * 1.0,
         )

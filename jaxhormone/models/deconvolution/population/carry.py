@@ -27,19 +27,19 @@ from jaxhormone.samplers import surrogate
 from jaxhormone.samplers.hierarchy import Position
 from jaxhormone.samplers.metropolis import accept, choose
 
-STEPS = 7
-"""A sweep, for each side."""
+STEPS = 5
+"""A sweep, for each side and each row of directions. The first row is spared three."""
 
 
 class Directions(NamedTuple):
     """A step moves one feature in one row of the position, or in a last row for each person.
 
-    It is chosen by `weights`. In a row of effects, other features move by their `slopes` on it.
+    It is chosen by `weights`. The effects that it carries along move by their `slopes` on it.
     """
 
     sizes: Float[Array, "rows features"]
     weights: Float[Array, "rows features"]
-    slopes: Float[Array, "features features"]
+    slopes: Float[Array, "rows features rows features"]
 
 
 class Outcomes(NamedTuple):
@@ -131,10 +131,9 @@ def kernel(
         (now, whitened, current), (is_first, row, feature, changes, uniforms) = carry, given
         position, changes = now.position, changes * way.sizes[row, feature] * ~is_first
         alone = (jnp.arange(count) == feature).astype(changes.dtype)
-        along = jnp.where(row < hierarchy.columns, way.slopes[feature], alone)
         is_personal = row == len(position.rows)
         moved = Position(
-            position.rows + (jnp.arange(len(position.rows)) == row)[:, None] * changes[0] * along,
+            position.rows + changes[0] * way.slopes[row, feature, : len(position.rows)],
             position.people + is_personal * changes[1:, None] * alone,
         )
         members, whitened, proposed = evaluate(moved, whitened, is_first)
@@ -154,7 +153,7 @@ def kernel(
         return (PopulationState(end, members), whitened, current), rate
 
     # The first pass moves nothing. It finds the whitened positions, and shares the compiled code.
-    keys, passes, dtype = jax.random.split(key), 1 + STEPS * len(tunings), scores.dtype
+    keys, passes, dtype = jax.random.split(key), 1 + (STEPS * rows - 3) * len(tunings), scores.dtype
     uniforms = jax.random.uniform(keys[0], (2, passes, 1 + people), dtype)
     changes = jnp.where(uniforms[0] < 0.5, 2 * uniforms[0] - 1.5, 2 * uniforms[0] - 0.5)
     # Systematic sampling, which seldom tries one direction twice while another waits.

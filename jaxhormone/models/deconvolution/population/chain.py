@@ -1,5 +1,6 @@
 """One chain of a whole population: every member's own sweep, and then the shared parameters."""
 
+import itertools
 from typing import Any, NamedTuple
 
 import jax
@@ -73,7 +74,9 @@ def init(key: PRNGKeyArray, model: Population, capacity: int) -> Chain:
         Position(jnp.concatenate([effects, log_sds]), people), chains.states.main
     )
     sizes = jnp.ones_like(weights).at[: shared.columns].set(0.6) / count**0.5
-    directions = Directions(sizes, weights, jnp.eye(values.shape[1], dtype=values.dtype))
+    directions = Directions(
+        sizes, weights, jnp.eye(sizes.size, dtype=sizes.dtype).reshape(2 * sizes.shape)
+    )
     return Chain(
         state, chains.tuning, directions, jnp.zeros_like(sizes), jnp.ones(count, jnp.int32)
     )
@@ -140,15 +143,19 @@ def record(chain: Chain) -> PopulationState:
     return chain.state
 
 
-def _slopes(model: Population, rows: np.ndarray) -> np.ndarray:
-    """From the typical values' draws."""
-    features = model.features.each
-    covariance = np.cov((rows - rows.mean(axis=1, keepdims=True)).reshape(-1, len(features)).T)
-    follows = [
-        [x.name == "half_life" and y.name in FOLLOWERS and x.side == y.side for y in features]
-        for x in features
-    ]
-    return np.eye(len(features)) + follows * covariance / (np.diag(covariance)[:, None] + 1e-12)
+def _slopes(model: Population, rows: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """The regression of the followers' effects on those of their half-life."""
+    slopes, columns = np.eye(np.prod(shape)).reshape(2 * shape), model.hierarchy.columns
+    effects = rows[..., :columns, :].reshape(-1, columns, shape[1])
+    effects = effects - effects.mean(axis=0)
+    for (i, leader), (j, follower) in itertools.permutations(enumerate(model.features.each), 2):
+        if (
+            leader.name == "half_life"
+            and follower.name in FOLLOWERS
+            and leader.side == follower.side
+        ):
+            slopes[:columns, i, :columns, j] = np.linalg.lstsq(effects[..., i], effects[..., j])[0]
+    return slopes
 
 
 def _repeats(counts: np.ndarray, before: np.ndarray) -> np.ndarray:
@@ -157,7 +164,7 @@ def _repeats(counts: np.ndarray, before: np.ndarray) -> np.ndarray:
     moves = np.mean((counts[:, LAG:] - counts[:, :-LAG]) ** 2, axis=(0, 1)) / 2
     # One over one less the autocorrelation, but small for a count that hardly varies.
     slowness = counts.var(axis=(0, 1)) / (moves + 0.02)
-    extra = np.clip(before * np.maximum(3 * slowness - 2.5, 1) - 1, 0, MOST_REPEATS - 1)
+    extra = np.clip(before * np.maximum(3 * slowness - 2.5, 0.7) - 1, 0, MOST_REPEATS - 1)
     return 1 + np.round(extra / max(extra.mean(), 1)).astype(np.int32)
 
 
@@ -165,7 +172,7 @@ def retune(model: Population, chains: list[Chain], draws: PopulationState) -> li
     """Spend the non-centred steps where they go further than a Gibbs step would."""
     shared, count = model.hierarchy, len(model.offsets)
     rows = np.asarray(draws.position.rows, float)
-    rows = rows[:, rows.shape[1] // 2 :]
+    rows = rows[:, rows.shape[1] // 3 :]
     sizes = np.exp(np.mean([np.log(chain.directions.sizes) for chain in chains], axis=0))
     own, people = np.exp(rows[..., [shared.columns, -1], :].mean(axis=(0, 1)))
     gibbs = np.full(sizes.shape, (2 * count) ** -0.5)
@@ -174,11 +181,11 @@ def retune(model: Population, chains: list[Chain], draws: PopulationState) -> li
         gibbs[-1] = own / people
     gain = (sizes / (2.4 * gibbs)) ** 2
     weights = np.asarray(_usable(model)) * (0.03 + gain / (1 + gain))
-    directions = Directions(sizes, weights, _slopes(model, rows[:, :, 0]))  # type: ignore[arg-type]
+    directions = Directions(sizes, weights, _slopes(model, rows, sizes.shape))  # type: ignore[arg-type]
     repeats = _repeats(np.asarray(draws.members.pulse_count), np.asarray(chains[0].repeats))
     # A chain that has not yet seen a doubtful pulse learns of it from the others.
     tunings = jax.tree.map(lambda *x: np.mean(x, axis=0), *(chain.tunings for chain in chains))
     return [Chain._make((x.state, tunings, directions, x.tries / 2, repeats)) for x in chains]
 
 
-SAMPLER = Sampler(init, step, record, retune, warmup=(200, 50), review=(1900, 60))
+SAMPLER = Sampler(init, step, record, retune, warmup=(150, 100, 50), review=(1900, 60))

@@ -57,7 +57,8 @@ def tuning(model):
     means, sds = (jnp.ones(model.offsets.shape[1]),) * 2
     own = jax.vmap(lambda x: kind(model).tuning(model.features.condition(x, means, sds)))
     weights = chain._usable(model)
-    slopes = jnp.eye(len(means)) - 0.3 * jnp.eye(len(means), k=3)
+    slopes = jnp.eye(weights.size).at[0, jnp.array([3, len(means) + 4])].set(-0.3)
+    slopes = slopes.reshape(2 * weights.shape)
     return own(model.members), carry.Directions(jnp.full_like(weights, 0.3), weights, slopes)
 
 
