@@ -29,10 +29,12 @@ curves = Plateau().response(times - centres[:, None], np.log(2) / 40, {"width": 
 values = (1 + 4 * curves.sum(axis=0)) * np.random.default_rng(0).lognormal(0, 0.05, len(times))
 series = jaxhormone.Series("ewe", times, values, hormone="lh")
 
-fit = jaxhormone.deconvolve(series, shape=Plateau())
+# Chains start near the preset's width. From a far smaller one, they would tile a plateau with two.
+choices = {"shape": Plateau(), "preset": jaxhormone.Preset(half_life=50, interval=100, width=9)}
+fit = jaxhormone.deconvolve(series, **choices)
 print(fit)
 print(fit.pulses[["time", "mass", "probability"]])
 
 if __name__ == "__main__":
     # A sound model has no small p-value. This fits 100 series that are drawn from the priors.
-    print(jaxhormone.calibrate(series, shape=Plateau(), replicates=100))
+    print(jaxhormone.calibrate(series, replicates=100, **choices))
