@@ -74,7 +74,7 @@ def clock(hour: float) -> str:
 
 
 def hormone_label(name: str) -> str:
-    return name.upper() if len(name) <= 4 else name.capitalize()
+    return "-".join(x.upper() if len(x) <= 4 else x.capitalize() for x in name.split("-"))
 
 
 def number(value: float) -> str:

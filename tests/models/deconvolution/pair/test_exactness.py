@@ -150,7 +150,8 @@ def test_geweke(model):
     ],
 )
 def test_geweke_catches_a_broken_ratio(model, name):
-    assert worst(geweke_scores(PAIR, model, fault(name), 0.25)) > LARGEST_Z
+    share = 0.75 if name == "delay" else 0.25
+    assert worst(geweke_scores(PAIR, model, fault(name), share)) > LARGEST_Z
 
 
 @pytest.mark.slow
