@@ -5,9 +5,13 @@ import pytest
 from scipy import stats
 
 from jaxhormone import InputError, Series, calibrate, check_ranks, deconvolve, plan
+from jaxhormone.core.noise import Normal
 from jaxhormone.models.deconvolution.design import design
 from jaxhormone.models.deconvolution.effects import contrasts
+from jaxhormone.models.deconvolution.pieces import Pieces
 from tests.conftest import series_of
+from tests.models.deconvolution.exactness import small_model
+from tests.models.deconvolution.test_exactness import RENEWAL
 
 TIMES = np.arange(0, 100, 10)
 
@@ -109,15 +113,11 @@ def test_ranks_tell_right_draws_from_shifted_ones():
 
 @pytest.mark.slow
 def test_the_calibration_check_passes_a_sound_piece_and_fails_a_wrong_one():
-    from jaxhormone.core.noise import Normal
-    from tests.models.deconvolution.test_exactness import usual_model
-
     class Wrong(Normal):
         def sample(self, key, log_mean, parameters):
             return 1.5 * super().sample(key, log_mean, parameters)
 
-    model = usual_model()
     for error, is_sound in ((Normal(), True), (Wrong(), False)):
-        pieces = model.pieces._replace(error=error, baseline=type(model.pieces)().baseline)
-        found = calibrate(model._replace(pieces=pieces), replicates=100, sweeps=100)
+        model = small_model(RENEWAL, pieces=Pieces(error=error))
+        found = calibrate(model, replicates=100, sweeps=100)
         assert (found["p_value"].min() > 0.002) == is_sound, found
