@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from scipy import integrate, stats
+from scipy import integrate, signal, stats
 
 from jaxhormone import InputError
 from jaxhormone.core import noise, pulses
@@ -28,7 +28,7 @@ def test_a_skewed_burst_in_two_phases_is_the_convolution():
     slow, elapsed = 20 / (0.6 + 0.4 * 0.2), MINUTES + 40
     left = 0.6 * 0.5 ** (elapsed / slow) + 0.4 * 0.5 ** (elapsed / (0.2 * slow))
     response = pieces.response(jnp.array(MINUTES), PARAMETERS)
-    expected = np.convolve(burst.pdf(MINUTES), left)[: len(MINUTES)] * 0.05
+    expected = signal.fftconvolve(burst.pdf(MINUTES), left)[: len(MINUTES)] * 0.05
     np.testing.assert_allclose(response, expected, atol=3e-3)
     assert response.sum() * 0.05 == pytest.approx(20 / np.log(2), 1e-3)
 
