@@ -19,8 +19,7 @@ from jaxhormone.results import learned, netcdf
 from jaxhormone.results.fit import FORMAT_VERSION, Fit
 from jaxhormone.results.learned import GrowthModel
 
-TABLES: tuple[str, ...] = ("changes", "groups", "courses", "half_life", "map")
-TABLES += ("effects", "windows", "power", "detection")
+TABLES = ("changes", "groups", "effects", "courses", "half_life", "map")
 """Those that only some fits have."""
 FILES = (
     "posterior.nc",
