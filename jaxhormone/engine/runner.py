@@ -52,12 +52,8 @@ class _Cohort:
         settings: Settings,
         progress: Callable[[Progress], None] | None,
     ) -> None:
-        self.sampler, self.settings, self.progress, self.total = (
-            sampler,
-            settings,
-            progress,
-            len(jobs),
-        )
+        self.sampler, self.settings = sampler, settings
+        self.progress, self.total = progress, len(jobs)
         self.cores = settings.cores or joblib.cpu_count()
         with hardware.computing_on(hardware.cpus()):
             padded = [_pad(sampler, job) for job in jobs]

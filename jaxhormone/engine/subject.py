@@ -143,6 +143,11 @@ class Subject:
         self.history = join([self.history, await self.chains.sample(more, course.thin)])
         return True
 
+    def _trusted(self, suspect: str | None) -> str | None:
+        """A review and the last look need every quantity."""
+        limit = min(self.course.next_review, self.settings.max_sweeps)
+        return None if self.settings.draws or self.chains.tally.sweeps >= limit else suspect
+
     async def _sample(self, report: Callable[[float], None]) -> Verdict:
         await self._begin()
         saved_at, suspect = time.monotonic(), None
@@ -154,16 +159,13 @@ class Subject:
                 more = min(missing, max(KEPT_DRAWS, self.wanted // 1000 * 50))
                 self.history = join([self.history, await self._draws(more)])
                 continue
-            is_routine = self.chains.tally.sweeps < min(
-                self.course.next_review, self.settings.max_sweeps
-            )
-            checks = self.job.quantities, self.job.objection
             verdict = await self.host(
                 _judge,
-                *checks,
+                self.job.quantities,
+                self.job.objection,
                 self.history,
                 self.wanted,
-                suspect if is_routine and not self.settings.draws else None,
+                self._trusted(suspect),
             )
             suspect = verdict.slowest
             report(verdict.ess)

@@ -66,7 +66,7 @@ class Wide:
         self, request: Request, group: Hashable, capacity: int
     ) -> tuple[Chunk, float]:
         """Also gives the subject's share of the seconds."""
-        (first, thin, warmup_start), parts, seconds = request.counters, [], 0.0
+        (first, thin, warmup_start), parts, seconds = request.counters.tolist(), [], 0.0
         for index in range(thin):
             counters = np.array([first + index * CHUNK, 1, warmup_start], np.int32)
             answer = asyncio.get_running_loop().create_future()
@@ -81,7 +81,9 @@ class Wide:
         draws = jax.tree.map(
             lambda *x: np.concatenate(x, axis=1)[:, thin - 1 :: thin], *(x.draws for x in parts)
         )
-        return Chunk(chunk.states, draws, np.any([x.is_full for x in parts], axis=0)), seconds
+        return Chunk(
+            chunk.states, draws, shapes.stack([x.is_full for x in parts]).any(axis=0)
+        ), seconds
 
     def _next(self) -> tuple | None:
         """A full batch, or the oldest once nobody else can come."""

@@ -115,7 +115,7 @@ def cut_up(study: Study) -> tuple[Blocks, Samples]:
     """The blocks of all records, and each record's first samples."""
     gaps = np.concatenate([np.diff(np.unique(sample_minutes(x))) for x in study.records])
     width = next((w for w in WIDTHS if w >= np.quantile(gaps, 0.8, method="lower")), 15)
-    replicates = max(np.bincount(sample_minutes(x)).max() for x in study.records)
+    replicates = max(int(np.bincount(sample_minutes(x)).max()) for x in study.records)
     any_censored = any(x.censored.any() for x in study.records)
     parts, firsts = [], []
     for index, series in enumerate(study.records):

@@ -1,6 +1,7 @@
 """One chain of a whole population: every member's own sweep, and then the shared parameters."""
 
 import itertools
+import math
 from typing import Any, NamedTuple
 
 import jax
@@ -145,7 +146,7 @@ def record(chain: Chain) -> PopulationState:
 
 def _slopes(model: Population, rows: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """The regression of the followers' effects on those of their half-life."""
-    slopes, columns = np.eye(np.prod(shape)).reshape(2 * shape), model.hierarchy.columns
+    slopes, columns = np.eye(math.prod(shape)).reshape(2 * shape), model.hierarchy.columns
     effects = rows[..., :columns, :].reshape(-1, columns, shape[1])
     effects = effects - effects.mean(axis=0)
     for (i, leader), (j, follower) in itertools.permutations(enumerate(model.features.each), 2):
