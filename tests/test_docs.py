@@ -76,7 +76,11 @@ def desk(tmp_path, monkeypatch, clear):
 @pytest.mark.usefixtures("desk")
 @pytest.mark.parametrize(
     "page",
-    [pytest.param(x, marks=[pytest.mark.slow] * (x not in QUICK)) for x in PAGES if has_code(x)],
+    [
+        pytest.param(x, marks=[pytest.mark.slow, pytest.mark.ci] * (x not in QUICK))
+        for x in PAGES
+        if has_code(x)
+    ],
 )
 def test_the_code_runs(page):
     if saved := {"results": "format_1", "suppression": "format_1_pkpd"}.get(page):

@@ -20,6 +20,7 @@ def test_the_python_example_runs(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
+@pytest.mark.ci
 def test_a_new_pulse_shape_is_fitted():
     names = run("pulse_shape.py")
     assert names["fit"].converged
@@ -28,6 +29,7 @@ def test_a_new_pulse_shape_is_fitted():
 
 
 @pytest.mark.slow
+@pytest.mark.ci
 def test_a_new_mechanism_is_fitted():
     names = run("pd_mechanism.py")
     np.testing.assert_allclose(names["typical"]["mean"], list(names["truth"].values()), rtol=0.4)

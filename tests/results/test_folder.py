@@ -99,7 +99,7 @@ def test_a_growth_model_of_format_1_still_predicts_the_same(tmp_path):
 
 def test_any_column_of_text_stays_text(tmp_path):
     fit = load(Path(__file__).with_name("format_1"))
-    fit.add_table("effects", pd.DataFrame({"term": ["007", "1"], "=x": ["=1+1", "NA"], "n": 2.5}))
+    fit.add_table("courses", pd.DataFrame({"term": ["007", "1"], "=x": ["=1+1", "NA"], "n": 2.5}))
     save(fit, tmp_path / "fit")
-    pd.testing.assert_frame_equal(load(tmp_path / "fit").tables["effects"], fit.tables["effects"])
-    assert "term,'=x,n\n007,'=1+1," in (tmp_path / "fit/windows.csv").read_text()
+    pd.testing.assert_frame_equal(load(tmp_path / "fit").tables["courses"], fit.tables["courses"])
+    assert "term,'=x,n\n007,'=1+1," in (tmp_path / "fit/courses.csv").read_text()

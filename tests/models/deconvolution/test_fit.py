@@ -61,6 +61,8 @@ def test_uneven_missing_and_replicated_samples(clear):
     assert fit.subjects.loc["a", ["samples", "missing"]].tolist() == [47, 1]
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_censored_troughs_do_not_bias_the_fit():
     scenario = replace(CLEAR, half_life=(25, 25), baseline=(0.2, 0.2))
     simulation = simulate(scenario=scenario, subjects=1, seed=3)
@@ -124,6 +126,8 @@ def test_other_location_priors(clear, locations):
     assert_recovers(deconvolve(series_of(clear), locations=locations), clear)
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_capacity_grows_to_hold_every_pulse():
     scenario = replace(
         CLEAR, half_life=(8, 8), interval=30, interval_sd=4, spacing=4, duration=1020, width=2

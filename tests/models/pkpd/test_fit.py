@@ -72,6 +72,8 @@ def test_the_tests_figures_match_a_plain_simulation():
     np.testing.assert_allclose(found[:3], [1 - sick, healthy, ppv], atol=0.004)
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_cefamandole_agrees_with_nlme_and_a_bad_study_fails_alone(shared_data):
     data = pd.read_csv(shared_data / "pk/cefamandole.csv").set_axis(["ID", "TIME", "DV"], axis=1)
     table = pd.concat([pd.DataFrame({"ID": data["ID"].unique(), "TIME": 0, "AMT": 15}), data])

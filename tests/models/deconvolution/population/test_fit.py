@@ -24,6 +24,8 @@ def assert_near(row, truth, centre="mean"):
     assert abs(row[centre] - truth) < 0.85 * reach < abs(truth), row
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_a_study_of_two_groups_through_the_command(tmp_path):
     table = simulate(scenario=STUDY, subjects=6, seed=1).series
     table["group"] = table["group"].replace("patient", "=<b>$x")
