@@ -35,17 +35,6 @@ def unfused(arrays: Any) -> Any:
     return arrays if _is_wide.get() else jax.lax.optimization_barrier(arrays)
 
 
-def dot(first: Array, second: Array) -> Array:
-    """`first @ second` for a vector and a matrix, in either order, inside a tight loop.
-
-    From JAX 0.12, a CPU runs a loop without products as one kernel, which is a quarter faster.
-    Before, it is three times slower.
-    """
-    if jax.__version_info__ < (0, 12):
-        return first @ second
-    return (first * second).sum(1) if second.ndim == 1 else (first[:, None] * second).sum(0)
-
-
 def accumulate(kept: Array, gained: Array, first: Array | float = 0.0) -> Array:
     """The value at each step's start, if each keeps a share of it and gains an amount."""
     kept, gained = jnp.broadcast_arrays(kept, gained)

@@ -8,6 +8,9 @@ import jax
 from jaxhormone.errors import InputError
 
 Devices = tuple[jax.Device, ...]
+PRECISIONS = {"cpu": None, "gpu": "highest"}
+"""A GPU would round the factors of a matrix product to 11 bits, and the surrogate's updates would
+not be each other's inverses. A CPU never does, and asking it not to makes a sweep far slower."""
 
 
 def cpus() -> Devices:
@@ -41,14 +44,10 @@ def describe(devices: Devices) -> dict[str, object]:
 
 @contextmanager
 def computing_on(devices: Devices) -> Iterator[None]:
-    """In true single precision, whatever the caller's defaults. All of it is local to the thread.
-
-    A GPU would round the factors of a matrix product to 11 bits. The surrogate's updates would then
-    not be each other's inverses, and the signal would be off by more than a good assay.
-    """
+    """In true single precision, whatever the caller's defaults. It is local to the thread."""
     with (
         jax.enable_x64(False),
-        jax.default_matmul_precision("highest"),
+        jax.default_matmul_precision(PRECISIONS[devices[0].platform]),
         jax.default_device(devices[0]),
     ):
         yield

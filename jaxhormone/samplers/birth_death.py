@@ -17,7 +17,6 @@ from jaxtyping import Array, Bool, Float, Int, Scalar
 
 from jaxhormone.core.indexing import take
 from jaxhormone.core.locations import Points, Window, gaps
-from jaxhormone.core.mapping import dot
 from jaxhormone.samplers.jumps import UNIFORMS, Jump
 from jaxhormone.samplers.metropolis import accept
 from jaxhormone.samplers.surrogate import Gaussian, Regression, Surrogate
@@ -59,7 +58,7 @@ class ProcessState(NamedTuple):
     def configuration(self) -> Configuration:
         coefficients = self.regression.coefficients
         fixed, masses = coefficients[: -self.terms.shape[0]], take(coefficients, self.terms)
-        return Configuration(self.points, jnp.append(fixed, masses), dot(coefficients, self.basis))
+        return Configuration(self.points, jnp.append(fixed, masses), coefficients @ self.basis)
 
 
 class BirthDeathState(NamedTuple):
@@ -142,7 +141,7 @@ def _refit(
         log_ratio += log_jacobian
     for j, curve in enumerate(curves):
         term, is_added = state.terms[-1 - j], j < jump.added
-        overlaps = dot(basis, curve * process.likelihood.precision)
+        overlaps = basis @ (curve * process.likelihood.precision)
         own = Gaussian(
             overlaps[term] + process.prior.precision[-1],
             jnp.sum(curve * process.likelihood.shift) + process.prior.shift[-1],

@@ -10,8 +10,6 @@ import jax.numpy as jnp
 from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, Bool, Float, Scalar
 
-from jaxhormone.core.mapping import dot
-
 
 class Gaussian(NamedTuple):
     """Independent factors exp(shift · x − precision · x² / 2)."""
@@ -95,9 +93,9 @@ class Regression(NamedTuple):
         matrix: Float[Array, "terms terms"],
     ) -> tuple["Regression", Scalar]:
         """`overlaps` is the term's row of the precision `matrix`; `own` its diagonal and shift."""
-        explained = dot(overlaps, self.covariance)
+        explained = overlaps @ self.covariance
         # One refinement. Without it, rounding errors compound when terms are nearly collinear.
-        explained += dot(overlaps - dot(explained, matrix), self.covariance)
+        explained += (overlaps - explained @ matrix) @ self.covariance
         precision = jnp.where(enabled, own.precision - jnp.sum(overlaps * explained), 1)
         mean = (own.shift - jnp.sum(overlaps * self.mean)) / precision
         slope = jnp.where(enabled, (jnp.arange(overlaps.shape[0]) == term) - explained, 0)

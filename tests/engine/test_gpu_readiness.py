@@ -63,7 +63,7 @@ def handed(request, monkeypatch):
 
 
 def assert_lowers_for_cuda(function, *arguments):
-    with hardware.computing_on(hardware.cpus()):
+    with jax.default_matmul_precision(hardware.PRECISIONS["gpu"]):
         text = jax.export.export(jax.jit(function), platforms=["cuda"])(*arguments).mlir_module()
     assert not re.findall(r"custom_call @\w*(?:callback|lapack)|infeed|outfeed", text)
     products = re.findall(r"stablehlo.dot_general.*", text)
