@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax.scipy.special import log_ndtr
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Scalar
 
 from jaxhormone.core.indexing import take
 from jaxhormone.core.locations import Parameters
 from jaxhormone.core.noise import ErrorModel, Normal, log_normal_density
+from jaxhormone.core.normal import log_ndtr
 
 
 class Samples(NamedTuple):

@@ -9,9 +9,11 @@ from typing import NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
-from jax.scipy.special import gammaln, log_ndtr, xlogy
+from jax.scipy.special import gammaln, xlogy
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray, Scalar
 from numpyro.distributions import Distribution
+
+from jaxhormone.core.normal import log_ndtr
 
 Parameters = Mapping[str, Scalar]
 
@@ -84,16 +86,21 @@ class Renewal(NamedTuple):
         mean, spread = parameters["interval"], parameters["irregularity"]
         log_gaps = jnp.log(jnp.maximum(gaps(points, window), 1e-30))
         log_median = jnp.log(mean) - spread**2 / 2
-        index = jnp.arange(log_gaps.shape[0])
-        squares = (log_gaps - log_median) ** 2 / (2 * spread**2)
-        whole = -squares - log_gaps - jnp.log(spread * math.sqrt(2 * math.pi))
-        inner = jnp.sum(jnp.where((index > 0) & (index < points.count), whole, 0))
+        index, number = jnp.arange(log_gaps.shape[0]), jnp.maximum(points.count - 1, 0)
+        # Sums that no parameter enters serve a whole lattice. Centred, they lose no digits.
+        centre = jnp.log(window.length / (points.count + 1))
+        centred = jnp.where((index > 0) & (index < points.count), log_gaps - centre, 0)
+        total, offset = centred.sum(), centre - log_median
+        squares = jnp.sum(centred**2) + offset * (2 * total + number * offset)
+        log_scale = centre + jnp.log(spread * math.sqrt(2 * math.pi))
+        inner = -squares / (2 * spread**2) - total - number * log_scale
         # The window cuts the first and the last interval, so they are only known to be longer.
         z = (log_median - jnp.stack([log_gaps[0], log_gaps[points.count]])) / spread
-        first, last, by_length = log_ndtr(jnp.append(z, z[0] + spread))
         # An empty window lies inside one interval: E[(interval − length)⁺] / mean.
-        empty = by_length + jnp.log1p(-window.length / mean * jnp.exp(first - by_length))
-        return jnp.where(points.count == 0, empty, first + inner + last - jnp.log(mean))
+        is_empty = points.count == 0
+        first, last = log_ndtr(z[0]), log_ndtr(z[1] + is_empty * spread)
+        excess = jnp.where(is_empty, window.length / mean * jnp.exp(first - last), 0)
+        return last + jnp.where(is_empty, jnp.log(1 - excess), first + inner - jnp.log(mean))
 
     def sample(
         self, key: PRNGKeyArray, slots: int, window: Window, parameters: Parameters

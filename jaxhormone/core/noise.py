@@ -6,11 +6,11 @@ from typing import NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
-from jax.scipy.special import log_ndtr
 from jaxtyping import Array, PRNGKeyArray
 from numpyro.distributions import Distribution
 
 from jaxhormone.core.locations import Parameters
+from jaxhormone.core.normal import log_ndtr
 
 
 class ErrorModel(Protocol):

@@ -1,5 +1,6 @@
 """Each subject's chains and draws on disk, from which a broken run goes on."""
 
+import functools
 import hashlib
 import os
 import re
@@ -17,9 +18,16 @@ from jaxhormone.engine.protocol import Sampler, Settings
 from jaxhormone.errors import InputError
 
 
+@functools.cache
+def _source_digest() -> str:
+    """Two checkouts of one version may sample differently."""
+    files = sorted(Path(__file__).parents[1].rglob("*.py"), key=Path.as_posix)
+    return hashlib.sha256("".join(x.read_text("utf-8") for x in files).encode()).hexdigest()
+
+
 def fingerprint(sampler: Sampler, settings: Settings, subjects: Mapping[int, Packed]) -> str:
     """Of all that decides the results, but for the code of a script's own pieces."""
-    versions = [version(name) for name in ("jaxhormone", "jax")]
+    versions = _source_digest(), version("jax")
     digest = hashlib.sha256(repr((versions, sampler[4:], settings.record | {"cores": 0})).encode())
     if settings.checkpoint:
         digest.update(settings.checkpoint.choices.encode())

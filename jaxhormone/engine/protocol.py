@@ -37,7 +37,7 @@ class Sampler(NamedTuple):
     retune: Callable[[PyTree, list, PyTree], list] = lambda data, chains, draws: chains
     warmup: tuple[int, ...] = (150,)
     padding: int = 64
-    review: tuple[int, float] = (1900, 120)
+    review: tuple[int, float] = (2300, 120)
 
 
 class Job(NamedTuple):

@@ -139,7 +139,7 @@ class Subject:
                 return True
         if _length(self.history) >= 2.5 * self.wanted:
             self.history, course.thin = _take(self.history, slice(1, None, 2)), 2 * course.thin
-        more = min(_length(self.history) // 4, allowed // course.thin + 1)
+        more = min(_length(self.history) // 8, allowed // course.thin + 1)
         self.history = join([self.history, await self.chains.sample(more, course.thin)])
         return True
 

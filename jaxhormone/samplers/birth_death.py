@@ -79,7 +79,7 @@ class Target(NamedTuple):
 
 
 class BirthDeathInfo(NamedTuple):
-    """`is_full` says that a jump was refused for want of slots, which truncates the target."""
+    """`is_full` says that a jump was refused only for want of slots, which truncates the target."""
 
     acceptance_rate: Float[Array, " moves"]
     site: Float[Array, " moves"]
@@ -162,8 +162,8 @@ def _refit(
 
 def _propose(
     state: ProcessState, jump: Jump, scores: Array, process: Process
-) -> tuple[ProcessState, Scalar, Bool[Array, ""]]:
-    """The state after the jump, the log ratio but for the densities, and whether it is full."""
+) -> tuple[ProcessState, Scalar]:
+    """The state after the jump, and the log ratio but for the densities."""
     curves, basis = process.response_fn(jnp.clip(jump.times, *process.window)), state.basis
     for j, curve in enumerate(curves):
         basis = basis.at[state.terms[-1 - j]].set(curve)
@@ -171,10 +171,9 @@ def _propose(
         state._replace(basis=basis), curves, jump, scores, process
     )
     points, terms = _splice(state.points, state.terms, jump)
-    is_full = points.count > terms.shape[0] - SPARE_SLOTS
-    is_valid = jnp.all(gaps(points, process.window) > 0) & ~is_full
+    is_valid = jnp.all(gaps(points, process.window) > 0)
     log_ratio = jnp.where(is_valid, log_ratio + jump.log_ratio, -jnp.inf)
-    return ProcessState(points, terms, basis, regression, precision), log_ratio, is_full
+    return ProcessState(points, terms, basis, regression, precision), log_ratio
 
 
 def _noise(key: Array, state: BirthDeathState, moves: int) -> Float[Array, "moves processes _"]:
@@ -191,7 +190,7 @@ def _move(
     """`spent` is the part of the log ratio by which the move has been judged already."""
     jumps = target.proposal(noise[:, :UNIFORMS], *(x.points for x in state.processes))
     proposals = map(_propose, state.processes, jumps, noise[:, -SPARE_SLOTS:], target.processes)
-    moved, log_ratios, is_full = zip(*proposals, strict=True)
+    moved, log_ratios = zip(*proposals, strict=True)
     proposed = init(moved, target.logdensity_fn)
     # A free term's row is only multiplied by zero, so a rejection need not restore it.
     kept = (
@@ -199,10 +198,11 @@ def _move(
         for x, y in zip(state.processes, moved, strict=True)
     )
     log_ratio = proposed.logdensity - state.logdensity + sum(log_ratios) - spent
-    state, rate = accept(
-        noise[0, UNIFORMS], log_ratio, proposed, state._replace(processes=tuple(kept))
-    )
-    return state, BirthDeathInfo(rate, jumps[0].site, jnp.stack(is_full).any())
+    uniform = noise[0, UNIFORMS]
+    fits = jnp.stack([x.points.count <= len(x.terms) - SPARE_SLOTS for x in moved]).all()
+    current = state._replace(processes=tuple(kept))
+    state, rate = accept(jnp.where(fits, uniform, 1), log_ratio, proposed, current)
+    return state, BirthDeathInfo(rate, jumps[0].site, ~fits & (uniform < rate))
 
 
 def kernel(
@@ -254,12 +254,12 @@ def delayed_kernel(
             tried, _, basis, infos = carry
             noise = noises[tried]
             jump = target.proposal(noise[:, :UNIFORMS], *points)[0]
-            moved, log_ratio, is_full = _propose(
+            moved, log_ratio = _propose(
                 first._replace(basis=basis), jump, noise[0, -SPARE_SLOTS:], target.processes[0]
             )
             log_ratio += screen_fn(moved.configuration) - current
             passed, rate = accept(noise[1, UNIFORMS], log_ratio, log_ratio, -jnp.inf)
-            info = BirthDeathInfo(rate, jump.site, is_full)
+            info = BirthDeathInfo(rate, jump.site, jnp.array(False))
             infos = jax.tree.map(lambda all_, one: all_.at[tried].set(one), infos, info)
             return tried + 1, passed, moved.basis, infos
 

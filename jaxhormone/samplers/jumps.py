@@ -60,7 +60,7 @@ def pick(uniform: Scalar, choices: Array) -> Int[Array, ""]:
     return jnp.maximum(jnp.minimum((uniform * choices).astype(jnp.int32), choices - 1), 0)
 
 
-def _pick_by(uniform: Scalar, weights: Float[Array, " choices"]) -> tuple[Int[Array, ""], Scalar]:
+def pick_by(uniform: Scalar, weights: Float[Array, " choices"]) -> tuple[Int[Array, ""], Scalar]:
     """Also gives the sum of the weights."""
     index = jnp.arange(len(weights))
     # A CPU's `cumsum` is many times slower than this product.
@@ -86,7 +86,7 @@ def birth_or_death(uniforms: Float[Array, " 4"], points: Points, tuning: Tuning)
     bin_width = tuning.window.length / weights.shape[0]
     born_bin = jnp.sum(tuning.birth_cumulative[:-1] <= uniforms[1])
     born = tuning.window.start + (born_bin + uniforms[2]) * bin_width
-    dying, total = _pick_by(uniforms[1], points.active * take(weights, tuning.bin(points.times)))
+    dying, total = pick_by(uniforms[1], points.active * take(weights, tuning.bin(points.times)))
     time = jnp.where(is_birth, born, points.times[dying])
     log_ratio = jnp.log((total + is_birth * weights[born_bin]) / bin_width)
     return Jump(
@@ -117,7 +117,7 @@ def split_or_merge(uniforms: Float[Array, " 4"], points: Points, tuning: Tuning)
     offset = jnp.arange(len(lengths), dtype=jnp.int32) - parted
     taken = jnp.where(offset == -1, fraction, jnp.where(offset == 0, 1 - fraction, 0))
     lengths -= is_split * taken * drawn_gap
-    joined, total = _pick_by(uniforms[1], points.active[1:] * density(lengths))
+    joined, total = pick_by(uniforms[1], points.active[1:] * density(lengths))
     position = jnp.where(is_split, parted, joined)
     here, gap = points.times[position], jnp.where(is_split, drawn_gap, lengths[joined])
     first = jnp.where(is_split, here - fraction * gap, here + fraction * gap)

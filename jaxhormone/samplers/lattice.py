@@ -4,15 +4,46 @@ A lattice is laid with the current position at a uniformly chosen node, and a no
 density. That is exact, needs no tuning, and is a few wide operations.
 """
 
+import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, PRNGKeyArray, Scalar
+from jaxtyping import Array, Float, Int, PRNGKeyArray, Scalar
+
+from jaxhormone.samplers.jumps import pick_by
 
 NODES = 8
 # For log parameters: from a posterior SD of a few percent to a prior's whole range.
 FINEST_SPACING, COARSEST_SPACING = 0.07, 1.0
+TEETH, SPAN = 8, 8.0
+
+
+class Comb(NamedTuple):
+    """Values of a positive parameter, even on the log scale between two powers of `SPAN`.
+
+    It is the same through any of its teeth. So a sampler stays exact if it sums its density over
+    them, with these weights, and draws one of them afterwards.
+    """
+
+    teeth: Float[Array, " teeth"]
+    log_weights: Float[Array, " teeth"]
+
+    @classmethod
+    def through(cls, value: Scalar, log_prior_fn: Callable[[Scalar], Scalar]) -> "Comb":
+        steps = jnp.arange(TEETH, dtype=value.dtype) / TEETH
+        teeth = value * SPAN ** (steps - (jnp.log(value) / math.log(SPAN) % 1 + steps >= 1))
+        return cls(teeth, jax.vmap(log_prior_fn)(teeth) + jnp.log(teeth))
+
+
+def _weights(logdensity: Array) -> Array:
+    logdensity = jnp.where(logdensity < jnp.inf, logdensity, -jnp.inf)
+    return jnp.exp(logdensity - logdensity.max())
+
+
+def draw(uniform: Scalar, logdensity: Float[Array, " nodes"]) -> Int[Array, ""]:
+    return pick_by(1 - uniform, _weights(logdensity))[0]
 
 
 def kernel(
@@ -29,13 +60,9 @@ def kernel(
     axes = position[:, None] + scale * spacing * offsets
     for axis in reversed(range(size)):
         logdensity_fn = jax.vmap(logdensity_fn, [0 if i == axis else None for i in range(size)])
-    logdensity = logdensity_fn(*axes)
-    logdensity = jnp.where(logdensity < jnp.inf, logdensity, -jnp.inf)
-    weights = jnp.exp(logdensity - logdensity.max())
-    chosen = []
+    weights, chosen = _weights(logdensity_fn(*axes)), []
     for axis in range(size):
-        cumulative = jnp.cumsum(weights.reshape(NODES, -1).sum(axis=1))
-        node = jnp.sum(cumulative < (1 - uniforms[axis, 2]) * cumulative[-1])
+        node, _ = pick_by(1 - uniforms[axis, 2], weights.reshape(NODES, -1).sum(axis=1))
         weights = weights[node]
         chosen.append(axes[axis, node])
     return jnp.stack(chosen)

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from jaxhormone import InputError
-from jaxhormone.engine import host, runner
+from jaxhormone.engine import checkpoint, host, runner
 from jaxhormone.engine.chains import Chains
 from jaxhormone.engine.checkpoint import Checkpoint
 from jaxhormone.engine.protocol import Settings
@@ -159,3 +159,11 @@ def test_processes_do_the_hosts_work_and_leave_what_cannot_be_sent(monkeypatch):
         sent, left = runner.run(TOY, jobs, Settings()).outcomes
     assert sent.result not in (None, os.getpid())
     assert left.result == os.getpid()
+
+
+def test_a_run_of_another_checkout_is_not_resumed(tmp_path, monkeypatch):
+    runner.run(TOY, [job(0.1)], Settings(max_sweeps=10**8, checkpoint=Checkpoint(tmp_path / "fit")))
+    assert resume(tmp_path / "fit", [job(0.1)]).outcomes[0].status == "converged"
+    monkeypatch.setattr(checkpoint, "_source_digest", lambda: "another")
+    with pytest.raises(InputError, match="other data, settings or versions"):
+        resume(tmp_path / "fit", [job(0.1)])

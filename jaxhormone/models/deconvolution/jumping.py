@@ -8,10 +8,10 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PRNGKeyArray, Scalar
 
-from jaxhormone.core.locations import Points, Window, gaps
+from jaxhormone.core.locations import Points
 from jaxhormone.models.deconvolution.model import Model, State
 from jaxhormone.models.deconvolution.tuning import Lesson, Steps, Tuning
-from jaxhormone.samplers import birth_death, jumps
+from jaxhormone.samplers import birth_death, jumps, lattice
 from jaxhormone.samplers.birth_death import (
     BirthDeathInfo,
     BirthDeathState,
@@ -23,7 +23,6 @@ from jaxhormone.samplers.birth_death import (
 Mix = Sequence[tuple[Callable[..., jumps.Jump], float]]
 """Kinds of jump, and how many of each to make for a term: births first, and shifts last."""
 FAR_SHIFTS = 0.1
-USUAL_SCATTER = 0.3
 POOLED_EFFORT = 32
 
 
@@ -34,11 +33,11 @@ def shift(uniforms: Float[Array, " 4"], points: Points, tuning: jumps.Tuning) ->
 
 
 class Jumper(NamedTuple):
-    """While pulses jump, the parameters are those of `start`, except for a learned interval.
+    """While pulses jump, the parameters are those of `start`, but for two that would pin the count.
 
-    That changes inversely with the count, since held fixed it would pin the count. `log_weights`
-    holds its log prior for each count, on the scale that it moves on. If `scouting`, a learned
-    irregularity likewise changes with the intervals' scatter, which lets a regular train break up.
+    A learned interval changes inversely with the count. `log_weights` holds its log prior for each
+    count, on the scale that it moves on. A learned irregularity is summed over a `comb`, so that a
+    regular train can break up, and is drawn again at the `finish`.
     """
 
     model: Model
@@ -46,7 +45,7 @@ class Jumper(NamedTuple):
     process: Process
     proposals: jumps.Tuning
     log_weights: Float[Array, " terms"]
-    scouting: Bool[Array, ""] | None = None
+    comb: lattice.Comb | None
 
     @classmethod
     def of(cls, model: Model, state: State, tuning: Tuning) -> "Jumper":
@@ -61,32 +60,52 @@ class Jumper(NamedTuple):
             intervals = _interval(model, state, jnp.arange(log_weights.shape[0]))
             log_priors = model.log_hyperprior({"interval": intervals}, ["interval"])
             log_weights = log_priors + jnp.log(intervals)
-        return cls(model, state, process, tuning.proposals(model), log_weights)
+        comb = None
+        # A long record knows its irregularity too well for one pulse to change it.
+        if "irregularity" in state.parameters and not model.stretches:
+            comb = lattice.Comb.through(
+                state.parameters["irregularity"],
+                lambda x: model.log_hyperprior({"irregularity": x}, ["irregularity"]),
+            )
+        return cls(model, state, process, tuning.proposals(model), log_weights, comb)
 
     def state(self, at: Configuration) -> State:
         state = self.start._replace(pulses=at.points, coefficients=at.coefficients)
         if "interval" in state.parameters:
             state = state.changed(interval=_interval(self.model, self.start, at.points.count))
-        if self.scouting is not None:
-            before, after = (_scatter(x, self.model.window) for x in (self.start.pulses, at.points))
-            ratio = jnp.where(self.scouting, after / before, 1)
-            state = state.changed(irregularity=state.parameters["irregularity"] * ratio)
         return state
 
+    def _log_teeth(self, state: State, comb: lattice.Comb) -> Float[Array, " teeth"]:
+        each = jax.vmap(lambda x: self.model.log_prior_locations(state.changed(irregularity=x)))
+        return comb.log_weights + each(comb.teeth)
+
     def log_density(self, at: Configuration) -> Scalar:
-        state, total = self.state(at), self.log_weights[at.points.count]
-        if self.scouting is not None:
-            total += self.model.log_hyperprior(state.parameters, ["irregularity"])
-            total += jnp.log(state.parameters["irregularity"])
-        return total + self.model.log_conditional(state, at.signal)
+        model, state = self.model, self.state(at)
+        locations = (
+            jax.nn.logsumexp(self._log_teeth(state, self.comb))
+            if self.comb
+            else model.log_prior_locations(state)
+        )
+        return (
+            self.log_weights[at.points.count]
+            + locations
+            + model.log_prior_coefficients(state)
+            + model.log_likelihood(state.parameters, at.signal)
+        )
 
     def propose(self, kind: jumps.Proposal) -> Callable[..., Sequence[jumps.Jump]]:
         return lambda uniforms, points: [kind(uniforms[0], points, self.proposals)]
 
-    def finish(self, end: Configuration) -> State:
+    def finish(self, key: PRNGKeyArray, end: Configuration) -> State:
         """Free slots are zero, so that the runner can take them away again."""
         times = jnp.where(end.points.active, end.points.times, 0)
-        return self.state(end._replace(points=end.points._replace(times=times)))
+        state = self.state(end._replace(points=end.points._replace(times=times)))
+        if not self.comb:
+            return state
+        tooth = lattice.draw(
+            jax.random.uniform(key, (), times.dtype), self._log_teeth(state, self.comb)
+        )
+        return state.changed(irregularity=self.comb.teeth[tooth])
 
     def lesson(
         self, rates: tuple[Array, Scalar], infos: Sequence[BirthDeathInfo], signal: Array
@@ -104,15 +123,6 @@ def _interval(model: Model, state: State, count: Array) -> Array:
         power = 1 / (1 + (0.2 / pooled.scale) ** 2)
         return state.parameters["interval"] * ((state.pulses.count + 1) / (count + 1)) ** power
     return state.parameters["interval"] * (state.pulses.count + 1) / (count + 1)
-
-
-def _scatter(pulses: Points, window: Window) -> Scalar:
-    """The SD of the log intervals, with two more of a usual size."""
-    logs = jnp.log(jnp.maximum(gaps(pulses, window), 1e-30))
-    index, number = jnp.arange(len(logs)), jnp.maximum(pulses.count - 1, 1).astype(logs.dtype)
-    inner = jnp.where((index > 0) & (index < pulses.count), logs, 0)
-    squares = jnp.sum(inner**2) - jnp.sum(inner) ** 2 / number
-    return jnp.sqrt((squares + 2 * USUAL_SCATTER**2) / (number + 1))
 
 
 def jump(

@@ -26,11 +26,11 @@ def sweep(
 ) -> tuple[State, tuple[Lesson, Bool[Array, ""]]]:
     """The target is the posterior times exp(count_bias[count]). Also says if slots ran out.
 
-    While `placing`, only the pulses, their mean interval and the coefficients move.
+    While `placing`, only the pulses, the parameters of their times and the coefficients move.
     """
     model = extras.while_placing(model.in_order() if model.stretches else model, placing)
     target, blocks = moves.Conditional(model), moves.blocks(model.priors.locations.priors)
-    keys = iter(jax.random.split(key, 5 + len(blocks)))
+    keys = iter(jax.random.split(key, 6 + len(blocks)))
     freedom = jnp.where(placing, 0, 1).astype(state.coefficients.dtype)
     state, stand_in, transport_rates = moves.transport_parameters(
         next(keys),
@@ -48,8 +48,6 @@ def sweep(
     )
 
     jumper = jumping.Jumper.of(model, state, tuning)
-    if "irregularity" in state.parameters and not (model.stretches or model.pooled):
-        jumper = jumper._replace(scouting=count_bias.any())
 
     def logdensity_fn(jumper: jumping.Jumper, at: Configuration) -> Scalar:
         return jumper.log_density(at) + count_bias[at.points.count]
@@ -66,7 +64,7 @@ def sweep(
             next(keys), [jumper], [start], partial(logdensity_fn, jumper), jumper.propose, MIX
         )
         end, is_full = process.configuration, jumping.is_full(infos)
-    state = jumper.finish(end)
+    state = jumper.finish(next(keys), end)
 
     moved = moves.move_on_lattice(
         next(keys), target, state, moves.MASS_PARAMETERS, model.log_prior_coefficients

@@ -80,7 +80,7 @@ def test_stretches_keep_track_of_the_whole_concentration():
         jumper = Jumper.of(model, state, chain.init(key, model, 128).tuning)
         signal = model.concentration(state)
         end, _ = stretch_jumps.jump(key, jumper, STRETCHES, signal, Jumper.log_density, sweep.MIX)
-        return end, model.concentration(jumper.finish(end))
+        return end, model.concentration(jumper.finish(key, end))
 
     end, expected = jump(jax.random.key(1))
     assert np.sum(end.points.times != state.pulses.times) > 30

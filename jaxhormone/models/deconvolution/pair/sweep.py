@@ -247,7 +247,7 @@ def sweep(
     placing: Bool[Array, ""],
 ) -> tuple[PairState, tuple[list[Lesson], Bool[Array, ""]]]:
     """As for a single series. `count_bias` is indexed by the sum of the two counts."""
-    keys = jax.random.split(key, 5)
+    keys = jax.random.split(key, 7)
     first_model, second_model = (extras.while_placing(x, placing) for x in model[:2])
     model = model._replace(driver=first_model, response=second_model)
     freedom = jnp.where(placing, 0, 1).astype(count_bias.dtype)
@@ -258,7 +258,7 @@ def sweep(
         Jumper.of(model.response, response.state, tunings[1]),
     )
     ends, infos = _jump(keys[2], model, jumpers, [driver.process, response.process], count_bias)
-    jumped = [x.finish(end.configuration) for x, end in zip(jumpers, ends, strict=True)]
+    jumped = list(map(Jumper.finish, jumpers, keys[5:], (end.configuration for end in ends)))
     signals = [end.configuration.signal for end in ends]
     moved = _move_hyperparameters(keys[3], model, jumped[0], jumped[1], signals)
     first = moves.hold(jumped[0], moved[0], placing, ["interval"])
