@@ -50,6 +50,8 @@ def configure_jax() -> None:
         flag = "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1000000"
         if "xla_backend_extra_options" not in (flags := os.environ.get("XLA_FLAGS", "")):
             os.environ["XLA_FLAGS"] = f"{flags} {flag}".strip()
+    # A chain has a thread of its own already, and handing it to another costs about 5%.
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
     # Take a GPU's memory as it is needed, and so none for a fit on the CPU.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     if jax.config.values["jax_compilation_cache_dir"] is None:

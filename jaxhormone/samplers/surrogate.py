@@ -4,8 +4,10 @@ The signal is `coefficients @ basis`. The stand-in only shapes proposals: every 
 rejects on the exact density. It must not depend on the coefficients.
 """
 
+from functools import partial
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, Bool, Float, Scalar
@@ -53,6 +55,19 @@ class Surrogate(NamedTuple):
         return _transposed(solve_triangular(self.factor.T, identity, lower=True, trans="T"))
 
 
+def _factorise(precision: Float[Array, "n n"], shift: Float[Array, " n"]) -> tuple[Array, Array]:
+    factor = jnp.linalg.cholesky(precision.T, symmetrize_input=False)
+    return solve_triangular(factor, shift, lower=True), _transposed(factor)
+
+
+def _factorise_leading(size: int, precision: Array, shift: Array) -> tuple[Array, Array]:
+    """The same, if all terms from `size` on are inactive."""
+    mean, factor = _factorise(precision[:size, :size], shift[:size])
+    spare = jnp.eye(len(shift), dtype=factor.dtype)[size:]
+    rows = jnp.concatenate([unfused(factor), jnp.zeros_like(spare.T[:size])], axis=1)
+    return jnp.append(mean, shift[size:]), jnp.concatenate([rows, spare])
+
+
 def build(
     basis: Float[Array, "terms samples"] | Tiled,
     active: Bool[Array, " terms"],
@@ -66,9 +81,13 @@ def build(
         basis = jnp.where(active[:, None], basis, 0)
         precision, shift = (basis * likelihood.precision) @ basis.T, basis @ likelihood.shift
     precision += jnp.diag(jnp.where(active, prior.precision, 1))
-    factor = jnp.linalg.cholesky(precision.T, symmetrize_input=False)
     shift += jnp.where(active, prior.shift, 0)
-    return Surrogate(basis, solve_triangular(factor, shift, lower=True), _transposed(factor))
+    if not isinstance(basis, Tiled):
+        return Surrogate(basis, *_factorise(precision, shift))
+    # The last quarter of the slots is usually spare, and would more than double the cost.
+    size = 3 * len(active) // 4
+    leading = partial(_factorise_leading, size)
+    return Surrogate(basis, *jax.lax.cond(active[size], _factorise, leading, precision, shift))
 
 
 class Regression(NamedTuple):

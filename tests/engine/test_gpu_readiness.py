@@ -129,7 +129,12 @@ def assert_agree(first, second):
 
 
 @pytest.mark.parametrize(
-    "handed", ["single", slow("pair"), slow("generator"), slow("pk")], indirect=True
+    "handed",
+    [
+        pytest.param("single", marks=[pytest.mark.ci, pytest.mark.slow]),
+        *map(slow, ("pair", "generator", "pk")),
+    ],
+    indirect=True,
 )
 def test_the_wide_layout_agrees_with_the_cores(handed):
     assert_agree(posterior(*handed, layout="cores"), posterior(*handed, layout="wide", seed=1))

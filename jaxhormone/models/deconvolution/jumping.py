@@ -69,29 +69,35 @@ class Jumper(NamedTuple):
             )
         return cls(model, state, process, tuning.proposals(model), log_weights, comb)
 
-    def state(self, at: Configuration) -> State:
-        state = self.start._replace(pulses=at.points, coefficients=at.coefficients)
+    def _located(self, points: Points) -> State:
+        state = self.start._replace(pulses=points)
         if "interval" in state.parameters:
-            state = state.changed(interval=_interval(self.model, self.start, at.points.count))
+            state = state.changed(interval=_interval(self.model, self.start, points.count))
         return state
+
+    def state(self, at: Configuration) -> State:
+        return self._located(at.points)._replace(coefficients=at.coefficients)
 
     def _log_teeth(self, state: State, comb: lattice.Comb) -> Float[Array, " teeth"]:
         each = jax.vmap(lambda x: self.model.log_prior_locations(state.changed(irregularity=x)))
         return comb.log_weights + each(comb.teeth)
 
+    def log_locations(self, points: Points) -> Scalar:
+        state = self._located(points)
+        if self.comb:
+            own = jax.nn.logsumexp(self._log_teeth(state, self.comb))
+        else:
+            own = self.model.log_prior_locations(state)
+        return own + self.log_weights[points.count]
+
+    def log_given_locations(self, at: Configuration) -> Scalar:
+        """A sum over pulses and samples, so a part of the record has its own."""
+        state = self.start._replace(pulses=at.points, coefficients=at.coefficients)
+        prior = self.model.log_prior_coefficients(state)
+        return prior + self.model.log_likelihood(state.parameters, at.signal)
+
     def log_density(self, at: Configuration) -> Scalar:
-        model, state = self.model, self.state(at)
-        locations = (
-            jax.nn.logsumexp(self._log_teeth(state, self.comb))
-            if self.comb
-            else model.log_prior_locations(state)
-        )
-        return (
-            self.log_weights[at.points.count]
-            + locations
-            + model.log_prior_coefficients(state)
-            + model.log_likelihood(state.parameters, at.signal)
-        )
+        return self.log_locations(at.points) + self.log_given_locations(at)
 
     def propose(self, kind: jumps.Proposal) -> Callable[..., Sequence[jumps.Jump]]:
         return lambda uniforms, points: [kind(uniforms[0], points, self.proposals)]

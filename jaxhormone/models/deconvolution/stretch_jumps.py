@@ -57,32 +57,42 @@ class _Stretch(NamedTuple):
         first, end = (jnp.sum(pulses.active & (pulses.times < x), dtype=jnp.int32) for x in window)
         return cls(window, first, end - first, start, size)
 
-    def seen(self, values: Float[Array, " samples"]) -> Float[Array, " size"]:
-        return jax.lax.dynamic_slice_in_dim(values, self.start, self.size)
+    def seen(self, values: Float[Array, "*rows samples"]) -> Float[Array, "*rows size"]:
+        return jax.lax.dynamic_slice_in_dim(values, self.start, self.size, -1)
 
-    def cut(self, whole: Configuration, slots: int) -> tuple[Points, Array, Callable]:
-        """Its points and coefficients, and the way to put others in their place."""
-        total = len(whole.points.times)
-        fixed, both = whole.coefficients[:-total], [whole.points.times, whole.coefficients[-total:]]
-        padded = jnp.pad(jnp.stack(both), ((0, 0), (0, total)))
-        own = jax.lax.dynamic_slice_in_dim(padded, self.first, slots, 1)
-        times, masses = jnp.where(jnp.arange(slots)[None] < self.held, own, 0)
-        later = jax.lax.dynamic_slice_in_dim(padded, self.first + self.held, total, 1)
+    def cut(self, values: Float[Array, " total"], slots: int) -> Float[Array, " slots"]:
+        """Its pulses' own, of values for each slot of the whole record."""
+        own = jax.lax.dynamic_slice_in_dim(jnp.pad(values, (0, slots)), self.first, slots)
+        return jnp.where(jnp.arange(slots) < self.held, own, 0)
 
-        def paste(at: Configuration, signal: Array) -> Configuration:
-            new = jnp.stack([at.points.times, at.coefficients[1:]])
-            pasted = jax.lax.dynamic_update_slice_in_dim(padded, new, self.first, 1)
-            end = self.first + at.points.count
-            times, masses = jax.lax.dynamic_update_slice_in_dim(pasted, later, end, 1)[:, :total]
-            points = Points(times, whole.points.count - self.held + at.points.count)
-            coefficients = jnp.append(fixed.at[INITIAL].set(at.coefficients[0]), masses)
-            return Configuration(points, coefficients, signal)
+    def paste(self, values: Float[Array, " total"], own: Array, count: Array) -> Array:
+        """With the first `count` of `own` in place of those that it `held`."""
+        total, padded = len(values), jnp.pad(values, (0, len(values)))
+        later = jax.lax.dynamic_slice_in_dim(padded, self.first + self.held, total)
+        pasted = jax.lax.dynamic_update_slice_in_dim(padded, own, self.first, 0)
+        return jax.lax.dynamic_update_slice_in_dim(pasted, later, self.first + count, 0)[:total]
 
-        return Points(times, self.held), jnp.append(fixed[INITIAL], masses), paste
+    def located(self, whole: Points, own: Points) -> Points:
+        return Points(self.paste(whole.times, *own), whole.count - self.held + own.count)
 
     def proposals(self, whole: jumps.Tuning) -> jumps.Tuning:
         own = whole._replace(window=self.window, birth_weights=whole.birth_weights[: self.size])
         return own.aimed(whole.birth_weights[whole.bin(own.middles)])
+
+
+def _log_later(jumper: Jumper, stretch: _Stretch, reached: Array, signal_fn: Callable) -> Scalar:
+    """The log likelihood of the `reached` samples after the stretch's, a block at a time."""
+    model, size = jumper.model, stretch.size
+
+    def add(number: Array, total: Scalar) -> Scalar:
+        begin = stretch.start + size * (number + 1)
+        block = stretch._replace(start=jnp.minimum(begin, len(model.samples.times) - size))
+        samples = jax.tree.map(block.seen, model.samples)
+        is_new = block.start + jnp.arange(size) >= begin
+        own = model._replace(samples=samples._replace(present=samples.present & is_new))
+        return total + own.log_likelihood(jumper.start.parameters, signal_fn(block.seen))
+
+    return jax.lax.fori_loop(0, -(-reached // size), add, jnp.zeros_like(model.samples.times[0]))
 
 
 def _jump_within(
@@ -91,12 +101,13 @@ def _jump_within(
     stretch: _Stretch,
     whole: Configuration,
     slots: int,
-    logdensity_fn: Callable[[Jumper, Configuration], Scalar],
     mix: Mix,
 ) -> tuple[Configuration, list[BirthDeathInfo]]:
     model, state, process = jumper.model, jumper.start, jumper.process
     samples = jax.tree.map(stretch.seen, model.samples)
-    points, coefficients, paste = stretch.cut(whole, slots)
+    fixed, masses = jnp.split(whole.coefficients, [state.fixed_terms])
+    points = Points(stretch.cut(whole.points.times, slots), stretch.held)
+    coefficients = jnp.append(fixed[INITIAL], stretch.cut(masses, slots))
 
     def response_fn(pulse_times: Array) -> Array:
         return model.responses(state, pulse_times, samples.times)
@@ -113,18 +124,29 @@ def _jump_within(
 
     is_later = jnp.arange(len(initial)) >= stretch.start + stretch.size
     decays = model.decays(state, jnp.maximum(model.samples.times - samples.times[-1], 0))
-    beyond = model._replace(
-        samples=model.samples._replace(present=model.samples.present & is_later)
-    )
+    # Further on, what is left of a pulse is lost in rounding.
+    reached = jnp.sum(is_later & (decays.max(axis=0) > jnp.finfo(decays.dtype).eps / 1000))
+    tails = jnp.concatenate([initial[None], decays])
 
-    def tail(at: Configuration) -> Float[Array, " samples"]:
+    def multiples(at: Configuration) -> Float[Array, " tails"]:
         left = model.remains(state, at.points.times, samples.times[-1])
-        return at.coefficients[0] * initial + left @ at.coefficients[1:] @ decays
+        return jnp.append(at.coefficients[0], left @ at.coefficients[1:])
 
-    others = whole.signal - tail(start.configuration)
+    first_multiples = multiples(start.configuration)
 
     def log_beyond(at: Configuration) -> Scalar:
-        return beyond.log_likelihood(state.parameters, others + tail(at))
+        change = multiples(at) - first_multiples
+        return _log_later(
+            jumper, stretch, reached, lambda seen: seen(whole.signal) + change @ seen(tails)
+        )
+
+    def with_fixed(at: Configuration, masses: Array) -> Array:
+        return jnp.append(fixed.at[INITIAL].set(at.coefficients[0]), masses)
+
+    def logdensity_fn(at: Configuration) -> Scalar:
+        own = Configuration(at.points, with_fixed(at, at.coefficients[1:]), rest + at.signal)
+        located = stretch.located(whole.points, at.points)
+        return local.log_locations(located) + local.log_given_locations(own)
 
     local = jumper._replace(
         model=model._replace(samples=samples),
@@ -135,15 +157,16 @@ def _jump_within(
         key,
         [local],
         [start],
-        lambda at: logdensity_fn(local, paste(at, rest + at.signal)),
+        logdensity_fn,
         local.propose,
         mix,
         partial(birth_death.corrected_kernel, remainder_fn=log_beyond),
     )
     at = end.configuration
-    signal = jnp.where(is_later, others + tail(at), whole.signal)
+    signal = whole.signal + is_later * ((multiples(at) - first_multiples) @ tails)
     signal = jax.lax.dynamic_update_slice_in_dim(signal, rest + at.signal, stretch.start, 0)
-    return paste(at, signal), infos
+    coefficients = with_fixed(at, stretch.paste(masses, at.coefficients[1:], at.points.count))
+    return Configuration(stretch.located(whole.points, at.points), coefficients, signal), infos
 
 
 def jump(
@@ -151,7 +174,6 @@ def jump(
     jumper: Jumper,
     stretches: Stretches,
     signal: Float[Array, " samples"],
-    logdensity_fn: Callable[[Jumper, Configuration], Scalar],
     mix: Mix,
 ) -> tuple[Configuration, list[BirthDeathInfo]]:
     """The stretches' borders are drawn anew each time. `signal` is the start's concentration."""
@@ -160,20 +182,23 @@ def jump(
     length = jnp.argmax(model.samples.times) + 1
 
     def visit(whole: Configuration, given: tuple) -> tuple[Configuration, list[BirthDeathInfo]]:
-        key, begin = given
+        key, begin, is_due = given
         stretch = _Stretch.of(model, state, whole.points, begin, size)
         is_full = stretch.held > slots - birth_death.SPARE_SLOTS
         is_full |= whole.points.count - stretch.held + slots > len(whole.points.times)
-        within = partial(_jump_within, key, jumper, stretch, whole, slots, logdensity_fn, mix)
+        within = partial(_jump_within, key, jumper, stretch, whole, slots, mix)
         idle = jax.tree.map(jnp.zeros_like, jax.eval_shape(within)[1])
-        is_open = (begin < length) & (stretch.window.length > 0) & ~is_full
+        is_open = is_due & (stretch.window.length > 0) & ~is_full
         whole, (*infos, shifts) = jax.lax.cond(is_open, within, lambda: (whole, idle))
         # Where there was nothing to shift, nothing is learned about shifts.
         rates = jnp.where(is_open & (stretch.held > 0), shifts.acceptance_rate, TARGET_RATES.shift)
         return whole, [*infos, BirthDeathInfo(rates, shifts.site, shifts.is_full | is_full)]
 
-    keys = jax.random.split(key, number + 1)
+    keys = jax.random.split(key, number + 2)
     begins = size * jnp.arange(number) - jax.random.randint(keys[0], (), 0, size)
+    # A stretch that the record's end cuts short is visited that much less often.
+    inside = jnp.minimum(begins + size, length) - jnp.maximum(begins, 0)
+    due = jax.random.randint(keys[1], (number,), 0, size) < inside
     start = Configuration(state.pulses, state.coefficients, signal)
-    end, infos = jax.lax.scan(visit, start, (keys[1:], begins))
+    end, infos = jax.lax.scan(visit, start, (keys[2:], begins, due))
     return end, jax.tree.map(jnp.ravel, infos)

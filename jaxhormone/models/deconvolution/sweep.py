@@ -4,13 +4,12 @@ from functools import partial
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, PRNGKeyArray, Scalar
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from jaxhormone.models.deconvolution import extras, jumping, moves, stretch_jumps
 from jaxhormone.models.deconvolution.model import Model, State
 from jaxhormone.models.deconvolution.tuning import Lesson, Tuning
 from jaxhormone.samplers import jumps
-from jaxhormone.samplers.birth_death import Configuration
 from jaxhormone.samplers.tiles import Tiled
 
 MIX = ((jumps.birth_or_death, 0.56), (jumps.split_or_merge, 0.12), (jumping.shift, 0.87))
@@ -48,20 +47,15 @@ def sweep(
     )
 
     jumper = jumping.Jumper.of(model, state, tuning)
-
-    def logdensity_fn(jumper: jumping.Jumper, at: Configuration) -> Scalar:
-        return jumper.log_density(at) + count_bias[at.points.count]
-
+    jumper = jumper._replace(log_weights=jumper.log_weights + count_bias)
     if model.stretches and isinstance(basis := stand_in.basis, Tiled):
         signal = state.coefficients @ basis
-        end, infos = stretch_jumps.jump(
-            next(keys), jumper, model.stretches, signal, logdensity_fn, MIX
-        )
+        end, infos = stretch_jumps.jump(next(keys), jumper, model.stretches, signal, MIX)
         is_full = jumping.is_full(infos) | basis.is_short
     else:
         start = moves.start_jumps(model, state, tuning, stand_in, root)
         (process,), infos = jumping.jump(
-            next(keys), [jumper], [start], partial(logdensity_fn, jumper), jumper.propose, MIX
+            next(keys), [jumper], [start], jumper.log_density, jumper.propose, MIX
         )
         end, is_full = process.configuration, jumping.is_full(infos)
     state = jumper.finish(next(keys), end)

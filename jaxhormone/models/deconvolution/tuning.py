@@ -94,7 +94,9 @@ class Tuning(NamedTuple):
 
     def proposals(self, model: Model) -> jumps.Tuning:
         seen = self.turnover + self.doubts
-        busy = (2 * seen + jnp.roll(seen, 1) + jnp.roll(seen, -1) + 1e-9) ** FLATTENING
+        busy = 2 * seen + jnp.roll(seen, 1) + jnp.roll(seen, -1) + 1e-9
+        # A power would be computed one number at a time.
+        busy = jnp.exp(FLATTENING * jnp.log(busy))
         weights = UNIFORM_BIRTHS / busy.shape[0] + (1 - UNIFORM_BIRTHS) * busy / busy.sum()
         shift = jnp.asarray(self.sizes.shift)
         return jumps.Tuning(model.window, weights, jnp.cumsum(weights), shift, 4 * model.spacing)

@@ -55,7 +55,7 @@ class Case(NamedTuple):
     patches: Callable
     replicates: int
     start: Callable = lambda state, tuning, bias: chain.Chain(
-        umbrella.Pair(state, state), tuning, bias
+        umbrella.Pair(state, state), tuning, bias[: len(getattr(state, "coefficients", bias))]
     )
     record: Callable = chain.record
 

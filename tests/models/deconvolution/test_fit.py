@@ -84,6 +84,8 @@ def test_series_without_pulses_have_none():
     assert (estimate(fit, "pulse_count")["mean"] < 0.5).all()
 
 
+@pytest.mark.ci
+@pytest.mark.slow
 def test_a_drifting_baseline_and_a_stray_sample_are_not_pulses():
     times, random = np.arange(0, 480, 10), np.random.default_rng(0)
     values = (2 + times / 150 + np.sin(times / 230)) * random.lognormal(0, 0.06, 48)

@@ -15,7 +15,7 @@ from jaxhormone.models.deconvolution.build import Choices
 from jaxhormone.models.deconvolution.jumping import Jumper
 from jaxhormone.models.deconvolution.model import Model, Stretches
 from jaxhormone.models.deconvolution.pieces import Widths
-from jaxhormone.samplers import birth_death
+from jaxhormone.samplers import birth_death, surrogate
 from tests.judging import LARGEST_Z, worst
 from tests.models.deconvolution import exactness
 from tests.models.deconvolution.test_exactness import RENEWAL, SINGLE, noisy_series
@@ -66,6 +66,18 @@ def test_tiles_give_the_moments_where_tails_are_short():
     np.testing.assert_allclose(shifts, dense @ shift, atol=2e-3)
 
 
+@pytest.mark.parametrize("pulses", [60, 100])
+def test_the_surrogate_is_the_same_with_or_without_spare_slots(pulses):
+    model, state = long_record(exactness.USUAL, pulses)
+    state = state.changed(half_life=jnp.float32(10))
+    factors = [surrogate.Gaussian(jnp.ones(n), jnp.ones(n)) for n in (512, 128)]
+    build = jax.jit(surrogate.build)
+    found = build(jax.jit(tiled)(model, state), state.active, *factors)
+    expected = build(model.basis(state, model.samples.times), state.active, *factors)
+    np.testing.assert_allclose(found.factor, expected.factor, atol=2e-3)
+    np.testing.assert_allclose(found.whitened_mean, expected.whitened_mean, atol=2e-3)
+
+
 def test_crowded_tiles_ask_for_room():
     model, state = long_record(exactness.USUAL)
     crowded = state._replace(pulses=state.pulses._replace(times=state.pulses.times / 10))
@@ -79,7 +91,7 @@ def test_stretches_keep_track_of_the_whole_concentration():
     def jump(key):
         jumper = Jumper.of(model, state, chain.init(key, model, 128).tuning)
         signal = model.concentration(state)
-        end, _ = stretch_jumps.jump(key, jumper, STRETCHES, signal, Jumper.log_density, sweep.MIX)
+        end, _ = stretch_jumps.jump(key, jumper, STRETCHES, signal, sweep.MIX)
         return end, model.concentration(jumper.finish(key, end))
 
     end, expected = jump(jax.random.key(1))

@@ -67,6 +67,8 @@ def test_an_intervention_is_found_in_one_record_or_two(tmp_path):
     assert change["probability_increase"] < 0.05
 
 
+@pytest.mark.ci
+@pytest.mark.slow
 def test_the_command_compares_groups_and_takes_priors(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     cohort = [
