@@ -99,7 +99,7 @@ class Renewal(NamedTuple):
         # An empty window lies inside one interval: E[(interval − length)⁺] / mean.
         is_empty = points.count == 0
         first, last = log_ndtr(z[0]), log_ndtr(z[1] + is_empty * spread)
-        excess = jnp.where(is_empty, window.length / mean * jnp.exp(first - last), 0)
+        excess = window.length / mean * jnp.exp(jnp.where(is_empty, first - last, -jnp.inf))
         return last + jnp.where(is_empty, jnp.log(1 - excess), first + inner - jnp.log(mean))
 
     def sample(

@@ -79,7 +79,7 @@ class Target(NamedTuple):
 
 
 class BirthDeathInfo(NamedTuple):
-    """`is_full` says that a jump was refused only for want of slots, which truncates the target."""
+    """`is_full` says that slots ran out: a jump was refused only for that, or began without."""
 
     acceptance_rate: Float[Array, " moves"]
     site: Float[Array, " moves"]
@@ -184,6 +184,10 @@ def _noise(key: Array, state: BirthDeathState, moves: int) -> Float[Array, "move
     return jnp.concatenate([uniforms[..., :-SPARE_SLOTS], ndtri(uniforms[..., -SPARE_SLOTS:])], -1)
 
 
+def _have_room(processes: Sequence[ProcessState]) -> Bool[Array, ""]:
+    return jnp.stack([x.points.count <= len(x.terms) - SPARE_SLOTS for x in processes]).all()
+
+
 def _move(
     target: Target, state: BirthDeathState, noise: Array, spent: Scalar | float = 0.0
 ) -> tuple[BirthDeathState, BirthDeathInfo]:
@@ -198,11 +202,11 @@ def _move(
         for x, y in zip(state.processes, moved, strict=True)
     )
     log_ratio = proposed.logdensity - state.logdensity + sum(log_ratios) - spent
-    uniform = noise[0, UNIFORMS]
-    fits = jnp.stack([x.points.count <= len(x.terms) - SPARE_SLOTS for x in moved]).all()
+    uniform, fits = noise[0, UNIFORMS], _have_room(moved)
     current = state._replace(processes=tuple(kept))
+    is_crowded = ~_have_room(state.processes)
     state, rate = accept(jnp.where(fits, uniform, 1), log_ratio, proposed, current)
-    return state, BirthDeathInfo(rate, jumps[0].site, ~fits & (uniform < rate))
+    return state, BirthDeathInfo(rate, jumps[0].site, is_crowded | (~fits & (uniform < rate)))
 
 
 def kernel(
@@ -259,7 +263,7 @@ def delayed_kernel(
             )
             log_ratio += screen_fn(moved.configuration) - current
             passed, rate = accept(noise[1, UNIFORMS], log_ratio, log_ratio, -jnp.inf)
-            info = BirthDeathInfo(rate, jump.site, jnp.array(False))
+            info = BirthDeathInfo(rate, jump.site, ~_have_room(state.processes))
             infos = jax.tree.map(lambda all_, one: all_.at[tried].set(one), infos, info)
             return tried + 1, passed, moved.basis, infos
 

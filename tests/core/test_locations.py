@@ -57,3 +57,10 @@ def test_a_hard_core_forbids_close_pairs_and_nothing_else():
     prior, times = Strauss(60.0, 25.0), jnp.array([0.0, 30.0, 40.0])
     assert np.isclose(prior.log_density(Points(times, 2), WINDOW, {}), -2 * np.log(60))
     assert prior.log_density(Points(times, 3), WINDOW, {}) == -np.inf
+
+
+def test_renewal_has_a_slope_where_the_last_interval_is_far_too_long():
+    points, window = Points(jnp.array([30.0, 90.0]), 2), Window(0.0, 690.0)
+    parameters = {"interval": 60.0, "irregularity": 0.15}
+    slopes = jax.grad(RENEWAL.log_density, 2)(points, window, parameters)
+    assert slopes["interval"] > 0 and slopes["irregularity"] > 0

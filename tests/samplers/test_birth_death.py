@@ -15,8 +15,8 @@ def response(times):
 
 
 @jax.jit
-def jump_from_the_fullest_state(log_odds_of_more):
-    points = Points(jnp.array([20.0, 50, 80, 0, 0]), jnp.int32(SLOTS - birth_death.SPARE_SLOTS))
+def jump_from(count, log_odds_of_more):
+    points = Points(jnp.array([20.0, 50, 80, 90, 0]), count)
     factors = [Gaussian(jnp.ones(n), jnp.zeros(n)) for n in (len(TIMES), SLOTS)]
     stand_in = surrogate.build(response(points.times), points.active, *factors)
     start = birth_death.start_process(
@@ -38,8 +38,9 @@ def jump_from_the_fullest_state(log_odds_of_more):
 
 
 def test_slots_run_out_only_for_a_jump_that_would_be_accepted():
-    assert jump_from_the_fullest_state(50.0) == (3, True)
-    assert jump_from_the_fullest_state(-50.0) == (3, False)
+    assert jump_from(3, 50.0) == (3, True)
+    assert jump_from(3, -50.0) == (3, False)
+    assert jump_from(4, -50.0) == (4, True)
 
 
 def test_a_followers_own_births_keep_away_from_where_lags_lead():

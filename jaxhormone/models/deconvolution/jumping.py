@@ -62,7 +62,7 @@ class Jumper(NamedTuple):
             log_weights = log_priors + jnp.log(intervals)
         comb = None
         # A long record knows its irregularity too well for one pulse to change it.
-        if "irregularity" in state.parameters and not model.stretches:
+        if "irregularity" in model.priors.locations.priors and not model.stretches:
             comb = lattice.Comb.through(
                 state.parameters["irregularity"],
                 lambda x: model.log_hyperprior({"irregularity": x}, ["irregularity"]),
@@ -80,7 +80,9 @@ class Jumper(NamedTuple):
 
     def _log_teeth(self, state: State, comb: lattice.Comb) -> Float[Array, " teeth"]:
         each = jax.vmap(lambda x: self.model.log_prior_locations(state.changed(irregularity=x)))
-        return comb.log_weights + each(comb.teeth)
+        total = comb.log_weights + each(comb.teeth)
+        # Outside its support, a script's prior may give anything.
+        return jnp.where(total < jnp.inf, total, -jnp.inf)
 
     def log_locations(self, points: Points) -> Scalar:
         state = self._located(points)
