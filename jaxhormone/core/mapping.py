@@ -25,9 +25,28 @@ def tracing(wide: bool) -> Iterator[None]:
         _is_wide.reset(token)
 
 
+def is_wide() -> bool:
+    return _is_wide.get()
+
+
 def each(function: Callable[[Any], Any], items: Any) -> Any:
     """Over the first axis: one after another for a CPU core, and side by side for a GPU."""
     return jax.vmap(function)(items) if _is_wide.get() else jax.lax.map(function, items)
+
+
+def first_rows(function: Callable[[Array], Array], items: Array, count: Array) -> Array:
+    """`function(items)`, which has a row for each, with zeros after `count` rows.
+
+    A CPU core computes only those. It has no reverse derivative there.
+    """
+    if _is_wide.get():
+        return jnp.where((jnp.arange(len(items)) < count)[:, None], function(items), 0)
+    like = jax.eval_shape(function, items)
+
+    def fill(i: Array, rows: Array) -> Array:
+        return rows.at[i].set(function(items[i][None])[0])
+
+    return jax.lax.fori_loop(0, count, fill, jnp.zeros(like.shape, like.dtype))
 
 
 def unfused(arrays: Any) -> Any:

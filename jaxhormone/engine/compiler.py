@@ -9,6 +9,7 @@ from contextvars import ContextVar
 from typing import Any
 
 import jax
+import numpy as np
 import platformdirs
 
 from jaxhormone.core import mapping
@@ -101,7 +102,8 @@ def prepare(function: Callable[..., PyTree], static: tuple, *args: PyTree) -> Ca
 
     def run(*args: PyTree) -> PyTree:
         with hardware.computing_on(devices):
-            return jax.device_get(program(*args))
+            # For many small arrays, `device_get` takes twice as long.
+            return jax.tree.map(np.asarray, program(*args))
 
     return run
 

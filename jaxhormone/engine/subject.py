@@ -54,8 +54,8 @@ def _take(draws: PyTree, index: slice | np.ndarray) -> PyTree:
 
 def _kept(history: PyTree, wanted: int) -> PyTree:
     length = _length(history)
-    # A run that had to go on may have begun badly, so its first tenth counts as warm-up.
-    first = min(length // 10, length - wanted)
+    # A run that had to go on may have begun badly, so its first twentieth counts as warm-up.
+    first = min(length // 20, length - wanted)
     return _take(history, np.linspace(first, length - 1, wanted).round().astype(int))
 
 

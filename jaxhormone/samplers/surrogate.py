@@ -12,8 +12,10 @@ import jax.numpy as jnp
 from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, Bool, Float, Scalar
 
-from jaxhormone.core.mapping import unfused
+from jaxhormone.core.mapping import is_wide, unfused
 from jaxhormone.samplers.tiles import Tiled
+
+MOST_TERMS_BY_HAND = 64
 
 
 class Gaussian(NamedTuple):
@@ -60,6 +62,20 @@ def _factorise(precision: Float[Array, "n n"], shift: Float[Array, " n"]) -> tup
     return solve_triangular(factor, shift, lower=True), _transposed(factor)
 
 
+def _factorise_small(precision: Array, shift: Array, active: Array) -> tuple[Array, Array]:
+    """The same by a loop over the active terms, in a third of the time of a call to LAPACK."""
+    index = jnp.arange(len(shift))
+
+    def eliminate(term: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        (shift, matrix), is_own = carry, index == term
+        scale = jax.lax.rsqrt(matrix[term, term])
+        row, mean = unfused(jnp.where(index >= term, matrix[term] * scale, 0)), shift[term] * scale
+        matrix = jnp.where(is_own[:, None], row[None], matrix - jnp.outer(row, row))
+        return jnp.where(is_own, mean, shift - row * mean), matrix
+
+    return jax.lax.fori_loop(0, jnp.max((index + 1) * active), eliminate, (shift, precision))
+
+
 def _factorise_leading(size: int, precision: Array, shift: Array) -> tuple[Array, Array]:
     """The same, if all terms from `size` on are inactive."""
     mean, factor = _factorise(precision[:size, :size], shift[:size])
@@ -82,6 +98,8 @@ def build(
         precision, shift = (basis * likelihood.precision) @ basis.T, basis @ likelihood.shift
     precision += jnp.diag(jnp.where(active, prior.precision, 1))
     shift += jnp.where(active, prior.shift, 0)
+    if len(active) <= MOST_TERMS_BY_HAND and not (is_wide() or isinstance(basis, Tiled)):
+        return Surrogate(basis, *_factorise_small(precision, shift, active))
     if not isinstance(basis, Tiled):
         return Surrogate(basis, *_factorise(precision, shift))
     # The last quarter of the slots is usually spare, and would more than double the cost.

@@ -42,7 +42,10 @@ def kernel(
     logdensity_fn: LogDensityFn,
     scales: Float[Array, " parameters"],
 ) -> tuple[TransportState, Float[Array, " parameters"]]:
-    """One step on each parameter in turn. Returns their acceptance rates."""
+    """One step on each parameter in turn. Returns their acceptance rates.
+
+    A scale of zero costs nothing, and has a rate of one.
+    """
 
     def step(state: TransportState, noise: tuple[Array, Array]) -> tuple[TransportState, Scalar]:
         change, uniform = noise
@@ -54,7 +57,11 @@ def kernel(
         proposed = TransportState(position, coefficients, surrogate, logdensity)
         return accept(uniform, logdensity - state.logdensity + log_jacobian, proposed, state)
 
+    def step_unless_still(state: TransportState, noise: tuple) -> tuple[TransportState, Scalar]:
+        still = state, jnp.ones_like(state.logdensity)
+        return jax.lax.cond(noise[0].any(), lambda: step(state, noise), lambda: still)
+
     size, uniforms = jax.random.uniform(key, (2, *scales.shape), scales.dtype)
     # Steps of 0.5 to 1.5 scales either way: tiny ones would cost as much and gain nothing.
     changes = scales * jnp.where(size < 0.5, 2 * size - 1.5, 2 * size - 0.5)
-    return jax.lax.scan(step, state, (jnp.diag(changes), uniforms))
+    return jax.lax.scan(step_unless_still, state, (jnp.diag(changes), uniforms))

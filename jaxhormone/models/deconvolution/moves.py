@@ -3,14 +3,17 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray, Scalar
 from numpyro.distributions import Distribution, biject_to
 
 from jaxhormone.core.locations import Points, gaps
+from jaxhormone.core.mapping import first_rows
+from jaxhormone.core.rhythms import Drifting
 from jaxhormone.models.deconvolution import tiling
 from jaxhormone.models.deconvolution.model import LEVELS, Model, State, log_probs
-from jaxhormone.models.deconvolution.tuning import Tuning, own_masses
+from jaxhormone.models.deconvolution.tuning import TARGET_RATES, Tuning, own_masses
 from jaxhormone.samplers import birth_death, hmc, lattice, surrogate, transport
 from jaxhormone.samplers.birth_death import ProcessState
 from jaxhormone.samplers.surrogate import Gaussian, Surrogate
@@ -19,6 +22,8 @@ KINETICS = ("half_life", "width")
 MASS_PARAMETERS = ("median_mass", "mass_spread")
 MASS_SLOPE, WIDTH_DELAY, HALF_LIFE_LEAD = -0.35, 0.27, 0.2
 """Slopes that are usual in a posterior. Any others would be as exact."""
+DRIFT_SHARE = 1 / 3
+"""Of the sweeps. The default baseline's drift is seldom what holds a chain up."""
 
 
 class Conditional(NamedTuple):
@@ -96,6 +101,12 @@ def follow_kinetics(model: Model, start: State, moved: State) -> tuple[State, Sc
     return moved, jnp.where(is_inside, log_jacobian + model.log_prior_locations(moved), -jnp.inf)
 
 
+def _active_basis(model: Model, state: State, curves: Array) -> Float[Array, "terms samples"]:
+    times = model.samples.times
+    responses = first_rows(lambda x: model.responses(state, x, times), *state.pulses)
+    return jnp.concatenate([model.fixed_basis(state, times, curves), responses])
+
+
 def transport_parameters(
     key: PRNGKeyArray,
     target: Conditional,
@@ -123,7 +134,7 @@ def transport_parameters(
         basis = (
             tiling.basis(model, model.stretches, moved, curves)
             if model.stretches
-            else model.basis(moved, times, curves)
+            else _active_basis(model, moved, curves)
         )
         return surrogate.build(basis, state.active, likelihood, prior_fn(moved))
 
@@ -135,9 +146,12 @@ def transport_parameters(
     start = transport.init(position, state.coefficients, surrogate_fn, logdensity_fn)
     # Every pulse narrows the posterior, and a chain may pass between none and many.
     pulses = state.pulses.count + position.dtype.type(1)
-    narrowing = jnp.where(jnp.array([name == "drift" for name in names]), 1, jnp.sqrt(pulses))
-    scales = freedom * tuning.sizes.transport / narrowing
-    end, rates = transport.kernel(key, start, surrogate_fn, logdensity_fn, scales)
+    is_drift, keys = jnp.array([name == "drift" for name in names]), jax.random.split(key)
+    scales = freedom * tuning.sizes.transport / jnp.where(is_drift, 1, jnp.sqrt(pulses))
+    share = DRIFT_SHARE if isinstance(model.pieces.baseline, Drifting) else 1
+    is_due = ~is_drift | (jax.random.uniform(keys[0], (), position.dtype) < share)
+    end, rates = transport.kernel(keys[1], start, surrogate_fn, logdensity_fn, scales * is_due)
+    rates = jnp.where(is_due, rates, TARGET_RATES.transport)
     return locate(end.position, end.coefficients), end.surrogate, rates
 
 
