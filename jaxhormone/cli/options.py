@@ -1,5 +1,7 @@
 """What the commands share: options, and the exit code 3 of a doubtful fit."""
 
+import atexit
+import gc
 import inspect
 from collections.abc import Callable
 from pathlib import Path
@@ -39,6 +41,9 @@ def given(variables: dict[str, Any]) -> dict[str, Any]:
 
 
 def fit(name: str, out: Path, **arguments: Any) -> None:
+    # Importing and tracing make many objects that last. Searching them for cycles takes a second.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     from jaxhormone.cli import display
 
     jaxhormone.configure_jax()

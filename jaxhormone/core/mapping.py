@@ -34,6 +34,15 @@ def each(function: Callable[[Any], Any], items: Any) -> Any:
     return jax.vmap(function)(items) if _is_wide.get() else jax.lax.map(function, items)
 
 
+def repeat(step: Callable[[Array, Array, Any], Any], count: Array, most: int, carry: Any) -> Any:
+    """`step(index, enabled, carry)`, `count` times on a CPU core and `most` times for a GPU."""
+    if not _is_wide.get():
+        return jax.lax.fori_loop(0, count, lambda i, x: step(i, jnp.array(True), x), carry)
+    for index in range(most):
+        carry = step(jnp.int32(index), index < count, carry)
+    return carry
+
+
 def first_rows(function: Callable[[Array], Array], items: Array, count: Array) -> Array:
     """`function(items)`, which has a row for each, with zeros after `count` rows.
 

@@ -17,6 +17,7 @@ from jaxtyping import Array, Bool, Float, Int, Scalar
 
 from jaxhormone.core.indexing import take
 from jaxhormone.core.locations import Points, Window, gaps
+from jaxhormone.core.mapping import repeat
 from jaxhormone.samplers.jumps import UNIFORMS, Jump
 from jaxhormone.samplers.metropolis import accept
 from jaxhormone.samplers.surrogate import Gaussian, Regression, Surrogate
@@ -126,54 +127,57 @@ def _splice(points: Points, terms: Array, jump: Jump) -> tuple[Points, Array]:
 
 
 def _refit(
-    state: ProcessState, curves: Array, jump: Jump, scores: Array, process: Process
-) -> tuple[Regression, Array, Scalar]:
+    state: ProcessState, jump: Jump, scores: Array, process: Process
+) -> tuple[ProcessState, Scalar]:
     """Remove terms last to first and add them first to last, so that the reverse jump retraces it.
 
     The j-th new point inherits the score of the j-th old one. A score with no such partner is
     drawn from, or given back to, a standard normal.
     """
-    basis, precision = state.basis, state.precision
-    regression, log_ratio = state.regression, jnp.zeros_like(jump.log_ratio)
-    passed = {}
-    for j in reversed(range(curves.shape[0])):
-        term, is_removed = state.terms[jump.position + j], j < jump.removed
-        regression, score, log_jacobian = regression.remove(term, is_removed)
-        passed[j] = jnp.where(is_removed, score, scores[j])
-        log_ratio += log_jacobian
-    for j, curve in enumerate(curves):
-        term, is_added = state.terms[-1 - j], j < jump.added
+    width, times = len(jump.times), jnp.clip(jump.times, *process.window)
+    index = jnp.arange(width)
+
+    def remove(step: Array, enabled: Array, carry: tuple) -> tuple:
+        (regression, scores, log_ratio), j = carry, jump.removed - 1 - step
+        regression, score, log_jacobian = regression.remove(state.terms[jump.position + j], enabled)
+        return regression, jnp.where(index == j, score, scores), log_ratio + log_jacobian
+
+    start = state.regression, scores[:width], jnp.zeros_like(jump.log_ratio)
+    regression, scores, log_ratio = repeat(remove, jump.removed, width, start)
+
+    def add(j: Array, enabled: Array, carry: tuple) -> tuple:
+        basis, regression, precision, log_ratio = carry
+        term, curve = state.terms[len(state.terms) - 1 - j], process.response_fn(times[j][None])[0]
+        basis = basis.at[term].set(curve)
         overlaps = basis @ (curve * process.likelihood.precision)
         own = Gaussian(
             overlaps[term] + process.prior.precision[-1],
             jnp.sum(curve * process.likelihood.shift) + process.prior.shift[-1],
         )
         regression, log_jacobian = regression.add(
-            term, is_added, passed[j], overlaps, own, precision
+            term, enabled, scores[j], overlaps, own, precision
         )
         is_own = jnp.arange(len(overlaps)) == term
         row = jnp.where(is_own, own.precision, overlaps)
         precision = jnp.where(is_own[:, None], row, jnp.where(is_own, row[:, None], precision))
-        log_normal = -0.5 * (passed[j] ** 2 + math.log(2 * math.pi))
-        unpartnered = (j < jump.removed).astype(log_normal.dtype) - is_added
-        log_ratio += log_jacobian + unpartnered * log_normal
-    return regression, precision, log_ratio
+        return basis, regression, precision, log_ratio + log_jacobian
+
+    removed = state.basis, regression, state.precision, log_ratio
+    basis, regression, precision, log_ratio = repeat(add, jump.added, width, removed)
+    unpartnered = (index < jump.removed).astype(scores.dtype) - (index < jump.added)
+    log_ratio -= 0.5 * jnp.sum(unpartnered * (scores**2 + math.log(2 * math.pi)))
+    return state._replace(basis=basis, regression=regression, precision=precision), log_ratio
 
 
 def _propose(
     state: ProcessState, jump: Jump, scores: Array, process: Process
 ) -> tuple[ProcessState, Scalar]:
     """The state after the jump, and the log ratio but for the densities."""
-    curves, basis = process.response_fn(jnp.clip(jump.times, *process.window)), state.basis
-    for j, curve in enumerate(curves):
-        basis = basis.at[state.terms[-1 - j]].set(curve)
-    regression, precision, log_ratio = _refit(
-        state._replace(basis=basis), curves, jump, scores, process
-    )
+    refitted, log_ratio = _refit(state, jump, scores, process)
     points, terms = _splice(state.points, state.terms, jump)
     is_valid = jnp.all(gaps(points, process.window) > 0)
     log_ratio = jnp.where(is_valid, log_ratio + jump.log_ratio, -jnp.inf)
-    return ProcessState(points, terms, basis, regression, precision), log_ratio
+    return refitted._replace(points=points, terms=terms), log_ratio
 
 
 def _noise(key: Array, state: BirthDeathState, moves: int) -> Float[Array, "moves processes _"]:

@@ -30,6 +30,22 @@ def _transposed(matrix: Float[Array, "n n"]) -> Float[Array, "n n"]:
     return unfused(matrix.T.ravel()).reshape(matrix.shape)
 
 
+def _invert(factor: Float[Array, "n n"]) -> Float[Array, "n n"]:
+    identity = jnp.eye(len(factor), dtype=factor.dtype)
+    return _transposed(solve_triangular(factor.T, identity, lower=True, trans="T"))
+
+
+def _usual_terms(terms: int) -> int:
+    """The rest of a long record's are mostly spare, and would more than double LAPACK's time."""
+    return 3 * terms // 4
+
+
+def _with_identity(leading: Float[Array, "n n"], terms: int) -> Float[Array, "terms terms"]:
+    spare = jnp.eye(terms, dtype=leading.dtype)[len(leading) :]
+    rows = jnp.concatenate([unfused(leading), jnp.zeros_like(spare.T[: len(leading)])], axis=1)
+    return jnp.concatenate([rows, spare])
+
+
 class Surrogate(NamedTuple):
     """A normal of precision `factor.T @ factor`. Inactive terms are standard normal.
 
@@ -53,8 +69,15 @@ class Surrogate(NamedTuple):
 
     def covariance_root(self) -> Float[Array, "terms terms"]:
         """S, for which `unwhiten(z) = (whitened_mean + z) @ S` and the covariance is SᵀS."""
-        identity = jnp.eye(self.factor.shape[0], dtype=self.factor.dtype)
-        return _transposed(solve_triangular(self.factor.T, identity, lower=True, trans="T"))
+        if not isinstance(self.basis, Tiled):
+            return _invert(self.factor)
+        size, whole = _usual_terms(len(self.factor)), len(self.factor)
+        return jax.lax.cond(
+            self.basis.terms > size,
+            _invert,
+            lambda factor: _with_identity(_invert(factor[:size, :size]), whole),
+            self.factor,
+        )
 
 
 def _factorise(precision: Float[Array, "n n"], shift: Float[Array, " n"]) -> tuple[Array, Array]:
@@ -79,9 +102,7 @@ def _factorise_small(precision: Array, shift: Array, active: Array) -> tuple[Arr
 def _factorise_leading(size: int, precision: Array, shift: Array) -> tuple[Array, Array]:
     """The same, if all terms from `size` on are inactive."""
     mean, factor = _factorise(precision[:size, :size], shift[:size])
-    spare = jnp.eye(len(shift), dtype=factor.dtype)[size:]
-    rows = jnp.concatenate([unfused(factor), jnp.zeros_like(spare.T[:size])], axis=1)
-    return jnp.append(mean, shift[size:]), jnp.concatenate([rows, spare])
+    return jnp.append(mean, shift[size:]), _with_identity(factor, len(shift))
 
 
 def build(
@@ -102,10 +123,11 @@ def build(
         return Surrogate(basis, *_factorise_small(precision, shift, active))
     if not isinstance(basis, Tiled):
         return Surrogate(basis, *_factorise(precision, shift))
-    # The last quarter of the slots is usually spare, and would more than double the cost.
-    size = 3 * len(active) // 4
+    size = _usual_terms(len(active))
     leading = partial(_factorise_leading, size)
-    return Surrogate(basis, *jax.lax.cond(active[size], _factorise, leading, precision, shift))
+    return Surrogate(
+        basis, *jax.lax.cond(basis.terms > size, _factorise, leading, precision, shift)
+    )
 
 
 class Regression(NamedTuple):

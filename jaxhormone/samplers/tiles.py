@@ -13,7 +13,8 @@ class Tiled:
     """The samples are cut into tiles. Each has rows for a few terms, `near` from its `first` on.
 
     A unit of any earlier term adds `carried` to the multiples of the tile's `tails`. `is_short`
-    says that a tile had too few rows for that to be true. The `fixed` terms come before all.
+    says that a tile had too few rows for that to be true. The `fixed` terms come before all,
+    and the first `terms` are in use.
     """
 
     fixed: Float[Array, "fixed samples"]
@@ -22,6 +23,7 @@ class Tiled:
     tails: Float[Array, "tiles phases size"]
     carried: Float[Array, "tiles phases slots"]
     is_short: Bool[Array, ""]
+    terms: Int[Array, ""]
 
     @property
     def _slots(self) -> Int[Array, "tiles rows"]:

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray, Scalar
 
 from jaxhormone.core.locations import Points, Window
+from jaxhormone.core.mapping import first_rows
 from jaxhormone.models.deconvolution import jumping
 from jaxhormone.models.deconvolution.jumping import Jumper, Mix
 from jaxhormone.models.deconvolution.model import Model, State, Stretches
@@ -114,7 +115,7 @@ def _jump_within(
 
     # With no samples of its own, the initial level stays as it is.
     initial = model.decays(state, model.samples.times)[-1] * (stretch.start == 0)
-    basis = jnp.concatenate([stretch.seen(initial)[None], response_fn(points.times)])
+    basis = jnp.concatenate([stretch.seen(initial)[None], first_rows(response_fn, *points)])
     rest = stretch.seen(whole.signal) - coefficients @ basis
     precision, shift = map(stretch.seen, process.likelihood)
     likelihood = Gaussian(precision, shift - precision * rest)

@@ -75,6 +75,7 @@ def test_the_surrogate_is_the_same_with_or_without_spare_slots(pulses):
     found = build(jax.jit(tiled)(model, state), state.active, *factors)
     expected = build(model.basis(state, model.samples.times), state.active, *factors)
     np.testing.assert_allclose(found.factor, expected.factor, atol=2e-3)
+    np.testing.assert_allclose(found.covariance_root(), expected.covariance_root(), atol=2e-3)
     np.testing.assert_allclose(found.whitened_mean, expected.whitened_mean, atol=2e-3)
 
 
