@@ -73,7 +73,7 @@ def residuals(
     samples: Samples, log_mean: Float[Array, " samples"], model: ErrorModel, parameters: Parameters
 ) -> Residuals:
     weight, sd = model.core(log_mean, parameters)
-    scores = (samples.log_values - log_mean) / sd
+    scores = (samples.log_values - log_mean) * (1 / sd)
     if isinstance(model, Normal):
         return Residuals(scores, None)
     core, whole = (
@@ -87,7 +87,7 @@ def log_copula(first: Array, second: Array, correlation: Scalar) -> Array:
     """What correlating two standard normals adds to their log density."""
     unshared = 1 - correlation**2
     crossed = correlation * (2 * first * second - correlation * (first**2 + second**2))
-    return 0.5 * (crossed / unshared - jnp.log(unshared))
+    return 0.5 * (crossed * (1 / unshared) - jnp.log(unshared))
 
 
 def log_dependence(

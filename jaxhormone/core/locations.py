@@ -13,6 +13,7 @@ from jax.scipy.special import gammaln, xlogy
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray, Scalar
 from numpyro.distributions import Distribution
 
+from jaxhormone.core.mapping import unfused
 from jaxhormone.core.normal import log_ndtr
 
 Parameters = Mapping[str, Scalar]
@@ -37,10 +38,19 @@ class Points(NamedTuple):
     def active(self) -> Bool[Array, " slots"]:
         return jnp.arange(self.times.shape[0]) < self.count
 
+    @property
+    def borders(self) -> Float[Array, " slots-1"]:
+        """Halfway between neighbours, and infinite after the last."""
+        return jnp.where(self.active[1:], (self.times[:-1] + self.times[1:]) / 2, jnp.inf)
+
     def nearest(self, times: Float[Array, " n"]) -> Int[Array, " n"]:
         """The slot of the point nearest to each time, or 0 if there are no points."""
-        borders = jnp.where(self.active[1:], (self.times[:-1] + self.times[1:]) / 2, jnp.inf)
-        return jnp.sum(borders[:, None] < times[None, :], axis=0, dtype=jnp.int32)
+        return jnp.sum(self.borders[:, None] < times[None, :], axis=0, dtype=jnp.int32)
+
+    def are_nearest(self, times: Float[Array, " slots"]) -> Bool[Array, " slots"]:
+        """Whether each point is the nearest to the time in its slot."""
+        edges = unfused(jnp.pad(self.borders, 1, constant_values=(-jnp.inf, jnp.inf)))
+        return self.active & (edges[:-1] < times) & (times <= edges[1:])
 
 
 class LocationPrior(Protocol):

@@ -35,7 +35,7 @@ class ErrorModel(Protocol):
 
 
 def log_normal_density(errors: Array, sd: Array | float) -> Array:
-    return -0.5 * (errors / sd) ** 2 - jnp.log(sd * math.sqrt(2 * math.pi))
+    return -0.5 * errors**2 * sd**-2 - jnp.log(sd * math.sqrt(2 * math.pi))
 
 
 class Normal(NamedTuple):

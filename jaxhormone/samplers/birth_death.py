@@ -244,14 +244,13 @@ def delayed_kernel(
     target: Target,
     moves: int,
     screen_fn: Callable[[Configuration], Scalar],
-    share: Scalar | float = 1.0,
 ) -> tuple[BirthDeathState, BirthDeathInfo]:
     """The same for several processes, with delayed acceptance, which spares most of the work.
 
     A move must first pass on `screen_fn`, a rough log density of the first process alone. The
-    info's acceptance rates are those of this first stage. Only a `share` of the moves is tried.
+    info's acceptance rates are those of this first stage.
     """
-    noises, tries = _noise(key, state, moves), jnp.round(share * moves)
+    noises = _noise(key, state, moves)
 
     def until_one_passes(carry: tuple) -> tuple:
         tried, state, infos = carry
@@ -273,7 +272,7 @@ def delayed_kernel(
 
         start = tried, jnp.full_like(current, -jnp.inf), first.basis, infos
         tried, passed, _, infos = jax.lax.while_loop(
-            lambda carry: (carry[0] < tries) & (carry[1] == -jnp.inf), screen, start
+            lambda carry: (carry[0] < moves) & (carry[1] == -jnp.inf), screen, start
         )
 
         def finish() -> tuple[BirthDeathState, Array]:
@@ -285,4 +284,4 @@ def delayed_kernel(
 
     zeros = jnp.zeros(moves, noises.dtype)
     start = jnp.int32(0), state, BirthDeathInfo(zeros, zeros, zeros > 0)
-    return jax.lax.while_loop(lambda carry: carry[0] < tries, until_one_passes, start)[1:]
+    return jax.lax.while_loop(lambda carry: carry[0] < moves, until_one_passes, start)[1:]

@@ -23,11 +23,12 @@ def echo(
     follower: Points,
     lag: Scalar,
     lag_sd: Scalar,
+    absence: Scalar | float = 0.0,
 ) -> Jump:
     """The follower's side of `jump`. It starts at the point nearest to where the lag leads.
 
     A point that replaces another keeps that one's lag. The lag of a further point is drawn from,
-    or given back to, a logistic distribution.
+    or given back to, a logistic distribution. With the chance of `absence`, nothing changes.
     """
     index = jnp.arange(jump.times.shape[0], dtype=jnp.int32)
     is_removed, is_added, scale = index < jump.removed, index < jump.added, LOGISTIC_SCALE * lag_sd
@@ -51,12 +52,13 @@ def echo(
     is_found = ((before + times[0]) / 2 < aim) & (aim <= (times[0] + after) / 2)
     exists = following <= follower.count
     possible = exists & (is_found | (jump.added == 0))
+    echoes = uniforms[-1] >= absence
     return Jump(
         position,
-        jump.removed * exists,
-        jump.added * exists,
+        jump.removed * exists * echoes,
+        jump.added * exists * echoes,
         times,
-        jnp.where(possible, log_ratio, -jnp.inf),
+        jnp.where(echoes, jnp.where(possible, log_ratio, -jnp.inf), 0),
         times[0],
     )
 

@@ -83,7 +83,8 @@ def _feature(key: PRNGKeyArray, model: Hierarchy, rows: Array, values: Array) ->
         prior = model.log_spreads(jnp.stack(log_sds))
         return prior - 0.5 * (form + log_determinant)
 
-    log_sds = lattice.kernel(keys[0], rows[columns:], log_density, min(1, 4 / records**0.5))
+    sds = jnp.full_like(rows[columns:], records**-0.5)
+    log_sds = lattice.kernel(keys[0], rows[columns:], log_density, sds)
     own, shared = jnp.exp(2 * log_sds[0]), jnp.exp(2 * log_sds[-1])
     pull, sums = shared / (own + visits * shared), model.by_person(design)
     precision = (design.T @ design - (sums.T * pull) @ sums) / own + jnp.diag(model.doubts**-2)

@@ -9,6 +9,7 @@ from jaxtyping import Array, Float, Int, Scalar
 
 from jaxhormone.core.indexing import take
 from jaxhormone.core.locations import Points, Window
+from jaxhormone.core.mapping import unfused
 
 
 class Jump(NamedTuple):
@@ -33,7 +34,7 @@ class Tuning(NamedTuple):
     birth_weights: Float[Array, " bins"]
     birth_cumulative: Float[Array, " bins"]
     shift_scale: Scalar
-    split_scale: Scalar
+    far_scale: Scalar
 
     @property
     def middles(self) -> Float[Array, " bins"]:
@@ -50,6 +51,15 @@ class Tuning(NamedTuple):
         bins = self.birth_weights.shape[0]
         index = (time - self.window.start) / self.window.length * bins
         return jnp.clip(index.astype(jnp.int32), 0, bins - 1)
+
+    def density(self, times: Array) -> Array:
+        """Of births."""
+        weights = self.birth_weights
+        return take(weights, self.bin(times)) * (len(weights) / self.window.length)
+
+    def birth(self, uniforms: Float[Array, " 2"]) -> Scalar:
+        place = jnp.sum(self.birth_cumulative[:-1] <= uniforms[0]) + uniforms[1]
+        return self.window.start + place * (self.window.length / len(self.birth_weights))
 
 
 UNIFORMS = 4
@@ -79,16 +89,25 @@ def shift(uniforms: Float[Array, " 4"], points: Points, tuning: Tuning) -> Jump:
     return Jump(position, one, one, time[None], jnp.where(some, 0, -jnp.inf), time)
 
 
+def leap(uniforms: Float[Array, " 4"], points: Points, tuning: Tuning) -> Jump:
+    """Move one point by about `far_scale`. It is chosen by `birth_weights`, which mark doubt."""
+    weights = points.active * tuning.density(points.times)
+    position, total = pick_by(uniforms[1], weights)
+    step = tuning.far_scale * jnp.sqrt(uniforms[2] / (1 - uniforms[2])) / 2
+    time = points.times[position] + jnp.where(uniforms[0] < 0.5, step, -step)
+    old, new, some = weights[position], tuning.density(time), points.count > 0
+    log_ratio = jnp.where(some, jnp.log(new * total / (old * (total - old + new))), -jnp.inf)
+    return Jump(
+        position, some.astype(jnp.int32), some.astype(jnp.int32), time[None], log_ratio, time
+    )
+
+
 def birth_or_death(uniforms: Float[Array, " 4"], points: Points, tuning: Tuning) -> Jump:
     """Add a point at a time drawn by `birth_weights`, or remove one that is chosen by them."""
-    is_birth = uniforms[0] < 0.5
-    weights = tuning.birth_weights
-    bin_width = tuning.window.length / weights.shape[0]
-    born_bin = jnp.sum(tuning.birth_cumulative[:-1] <= uniforms[1])
-    born = tuning.window.start + (born_bin + uniforms[2]) * bin_width
-    dying, total = pick_by(uniforms[1], points.active * take(weights, tuning.bin(points.times)))
+    is_birth, born = uniforms[0] < 0.5, tuning.birth(uniforms[1:3])
+    dying, total = pick_by(uniforms[1], points.active * tuning.density(points.times))
     time = jnp.where(is_birth, born, points.times[dying])
-    log_ratio = jnp.log((total + is_birth * weights[born_bin]) / bin_width)
+    log_ratio = jnp.log(total + is_birth * tuning.density(born))
     return Jump(
         position=jnp.where(is_birth, jnp.sum(points.active & (points.times < born)), dying),
         removed=(~is_birth & (points.count > 0)).astype(jnp.int32),
@@ -100,34 +119,37 @@ def birth_or_death(uniforms: Float[Array, " 4"], points: Points, tuning: Tuning)
 
 
 def split_or_merge(uniforms: Float[Array, " 4"], points: Points, tuning: Tuning) -> Jump:
-    """Replace a point by two around it, a log-logistic gap apart, or two neighbours by one.
+    """A birth that pushes the nearest point away, or two neighbours' merging into one between.
 
-    Neighbours are chosen by that density of their gap, so it cancels. The map from
-    (time, fraction, gap) to (left, right, fraction) has a unit Jacobian.
+    The lone point divides the gap between the two at a fraction. That has one symmetric
+    distribution for both moves, so its density cancels.
     """
-
-    def density(gap: Array) -> Array:
-        relative = jnp.abs(gap) / tuning.split_scale
-        return 2 * relative / tuning.split_scale / (1 + relative**2) ** 2
-
-    is_split, fraction = uniforms[0] < 0.5, uniforms[2]
-    choices = jnp.where(is_split, points.count, points.count - 1)
-    drawn_gap = tuning.split_scale * jnp.sqrt(uniforms[3] / (1 - uniforms[3]))
-    parted, lengths = pick(uniforms[1], choices), jnp.diff(points.times)
-    offset = jnp.arange(len(lengths), dtype=jnp.int32) - parted
-    taken = jnp.where(offset == -1, fraction, jnp.where(offset == 0, 1 - fraction, 0))
-    lengths -= is_split * taken * drawn_gap
-    joined, total = pick_by(uniforms[1], points.active[1:] * density(lengths))
+    is_split, born, centred = uniforms[0] < 0.5, tuning.birth(uniforms[1:3]), 2 * uniforms[3] - 1
+    fraction, parted = 0.5 + centred * (0.3 + 0.2 * centred**2), points.nearest(born[None])[0]
+    pushed = born + (points.times[parted] - born) / fraction
+    offset = jnp.arange(len(points.times), dtype=jnp.int32) - parted
+    split = jnp.where(offset < 0, points.times, jnp.roll(points.times, 1))
+    split = jnp.where(offset == 1, jnp.maximum(born, pushed), split)
+    split = jnp.where(offset == 0, jnp.minimum(born, pushed), split)
+    # The rest is a matter of the state that has both points.
+    both = Points(unfused(jnp.where(is_split, split, points.times)), points.count + is_split)
+    densities, lengths = tuning.density(both.times), jnp.abs(jnp.diff(both.times))
+    weights = (densities[:-1] + densities[1:]) / (lengths + tuning.far_scale / 2) ** 2
+    joined, total = pick_by(uniforms[1], both.active[1:] * weights)
     position = jnp.where(is_split, parted, joined)
-    here, gap = points.times[position], jnp.where(is_split, drawn_gap, lengths[joined])
-    first = jnp.where(is_split, here - fraction * gap, here + fraction * gap)
-    log_density = jnp.log((total + is_split * density(gap)) / choices)
-    possible = choices > 0
+    before, left, right, after = (both.times[position + i] for i in (-1, 0, 1, 2))
+    lone = jnp.where(is_split, points.times[parted], left + fraction * (right - left))
+    # Either may have been born, if the lone point is the nearest to it.
+    ways = ((position == 0) | (2 * left >= before + lone)) * densities[position] * (lone - left)
+    is_last = position + 2 >= both.count
+    ways += (is_last | (2 * right <= lone + after)) * densities[position + 1] * (right - lone)
+    log_ratio = jnp.log(weights[position] * (right - left) / (total * ways))
+    possible = both.count > 1
     return Jump(
         position=position,
         removed=jnp.where(is_split, 1, 2).astype(jnp.int32) * possible,
         added=jnp.where(is_split, 2, 1).astype(jnp.int32) * possible,
-        times=jnp.stack([first, first + gap]),
-        log_ratio=jnp.where(possible, jnp.where(is_split, -log_density, log_density), -jnp.inf),
-        site=here,
+        times=jnp.stack([jnp.where(is_split, left, lone), right]),
+        log_ratio=jnp.where(possible, jnp.where(is_split, log_ratio, -log_ratio), -jnp.inf),
+        site=lone,
     )

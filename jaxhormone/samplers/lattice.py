@@ -1,7 +1,7 @@
 """A Gibbs step on a random lattice, for one or two parameters whose density is cheap.
 
 A lattice is laid with the current position at a uniformly chosen node, and a node is drawn by its
-density. That is exact, needs no tuning, and is a few wide operations.
+density. That is exact, needs only a rough scale, and is a few wide operations.
 """
 
 import math
@@ -15,8 +15,8 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray, Scalar
 from jaxhormone.samplers.jumps import pick_by
 
 NODES = 8
-# For log parameters: from a posterior SD of a few percent to a prior's whole range.
-FINEST_SPACING, COARSEST_SPACING = 0.07, 1.0
+FINEST_SPACING, COARSEST_SPACING = 0.4, 2.4
+"""In the SDs that the caller expects. A guess that is several times off still moves."""
 TEETH, SPAN = 8, 8.0
 
 
@@ -50,14 +50,14 @@ def kernel(
     key: PRNGKeyArray,
     position: Float[Array, " axes"],
     logdensity_fn: Callable[..., Scalar],
-    scale: float = 1,
+    sds: Float[Array, " axes"],
 ) -> Float[Array, " axes"]:
     """`logdensity_fn` takes one scalar per axis, so that what an axis shares is computed once."""
     size, dtype = position.shape[0], position.dtype
     uniforms = jax.random.uniform(key, (size, 3), dtype)
     spacing = FINEST_SPACING * (COARSEST_SPACING / FINEST_SPACING) ** uniforms[:, :1]
     offsets = jnp.arange(NODES, dtype=dtype)[None] - jnp.floor(uniforms[:, 1:2] * NODES)
-    axes = position[:, None] + scale * spacing * offsets
+    axes = position[:, None] + sds[:, None] * spacing * offsets
     for axis in reversed(range(size)):
         logdensity_fn = jax.vmap(logdensity_fn, [0 if i == axis else None for i in range(size)])
     weights, chosen = _weights(logdensity_fn(*axes)), []

@@ -128,9 +128,10 @@ def move(
 
     steps = [(names, log_masses) for names in moves.blocks(pieces.masses.priors)]
     steps += [([name, "error_sd"], log_errors) for name in pieces.error.priors]
+    sds = dict.fromkeys(pieces.error.priors, 0.3) | {"error_sd": 0.1}
     for number, (names, log_terms) in enumerate(steps):
         own_key = jax.random.fold_in(key, number + 1)
-        state = moves.move_on_lattice(own_key, target, state, names, log_terms)
+        state = moves.move_on_lattice(own_key, target, state, names, log_terms, sds)
     if state.width_scores is None:
         return state
     return _move_widths(jax.random.fold_in(key, 0), target, state, signal)

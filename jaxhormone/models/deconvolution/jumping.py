@@ -22,13 +22,14 @@ from jaxhormone.samplers.birth_death import (
 
 Mix = Sequence[tuple[Callable[..., jumps.Jump], float]]
 """Kinds of jump, and how many of each to make for a term: births first, and shifts last."""
+Processes = tuple[ProcessState, ...]
 FAR_SHIFTS = 0.1
 POOLED_EFFORT = 32
 
 
 def shift(uniforms: Float[Array, " 4"], points: Points, tuning: jumps.Tuning) -> jumps.Jump:
     """Some shifts span a few samples: a stray can give a pulse two places with none between."""
-    scale = jnp.where(uniforms[2] < FAR_SHIFTS, tuning.split_scale, tuning.shift_scale)
+    scale = jnp.where(uniforms[2] < FAR_SHIFTS, tuning.far_scale, tuning.shift_scale)
     return jumps.shift(uniforms, points, tuning._replace(shift_scale=scale))
 
 
@@ -141,7 +142,7 @@ def jump(
     propose: Callable[[jumps.Proposal], Callable[..., Sequence[jumps.Jump]]],
     mix: Mix,
     kernel: Callable[..., tuple[BirthDeathState, BirthDeathInfo]] = birth_death.kernel,
-) -> tuple[tuple[ProcessState, ...], list[BirthDeathInfo]]:
+) -> tuple[Processes, list[BirthDeathInfo]]:
     """Make the jumps of `mix` in these series together."""
     # The samples limit how many pulses there usually are, whatever the capacity has grown to.
     terms, samples = states[0].basis.shape
@@ -156,6 +157,22 @@ def jump(
         current, info = kernel(kind_key, current, target, math.ceil(share * effort))
         infos.append(info)
     return current.processes, infos
+
+
+def in_rounds(
+    jump_fn: Callable[[Array, Processes], tuple[Processes, list[BirthDeathInfo]]],
+    rounds: Array,
+    states: Processes,
+) -> tuple[Processes, list[BirthDeathInfo]]:
+    """`jump_fn` takes a round's number. The infos are the last round's, but full if any was."""
+
+    def step(number: Array, carry: tuple) -> tuple:
+        moved, infos = jump_fn(number, carry[0])
+        both = zip(infos, carry[1], strict=True)
+        return moved, [x._replace(is_full=x.is_full | y.is_full) for x, y in both]
+
+    infos = jax.tree.map(jnp.zeros_like, jax.eval_shape(jump_fn, rounds, states)[1])
+    return jax.lax.fori_loop(0, rounds, step, (states, infos))
 
 
 def is_full(infos: Sequence[BirthDeathInfo]) -> Bool[Array, ""]:

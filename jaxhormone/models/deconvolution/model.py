@@ -17,6 +17,7 @@ from numpyro.distributions import Distribution, constraints
 from jaxhormone.core import assay
 from jaxhormone.core.convolution import decay_rate, gaussian_response
 from jaxhormone.core.locations import LocationPrior, Parameters, Points, Window
+from jaxhormone.core.mapping import unfused
 from jaxhormone.core.noise import log_normal_density
 from jaxhormone.core.rhythms import baseline_curves
 from jaxhormone.models.deconvolution.pieces import Pieces
@@ -101,7 +102,7 @@ class State(NamedTuple):
 
     @property
     def log_masses(self) -> Float[Array, " slots"]:
-        return jnp.log(jnp.where(self.pulses.active, self.masses, 1))
+        return unfused(jnp.log(jnp.where(self.pulses.active, self.masses, 1)))
 
     def changed(self, **parameters: Scalar) -> "State":
         return self._replace(parameters=self.parameters | parameters)

@@ -22,6 +22,8 @@ KINETICS = ("half_life", "width")
 MASS_PARAMETERS = ("median_mass", "mass_spread")
 MASS_SLOPE, WIDTH_DELAY, HALF_LIFE_LEAD = -0.35, 0.27, 0.2
 """Slopes that are usual in a posterior. Any others would be as exact."""
+SD_OF_ONE_PULSE = 0.55
+"""About what one pulse leaves of the log of a parameter of masses or intervals."""
 DRIFT_SHARE = 1 / 3
 """Of the sweeps. The default baseline's drift is seldom what holds a chain up."""
 
@@ -191,16 +193,56 @@ def move_on_lattice(
     state: State,
     names: Sequence[str],
     log_terms: Callable[[State], Scalar],
-    scale: float = 1,
+    sds: Mapping[str, Scalar | float] = {},
 ) -> State:
-    """`log_terms` holds all that the one or two named parameters enter, but for their priors."""
-    position, restore = target.unconstrain(state, names)
+    """`log_terms` holds all that the one or two named parameters enter, but for their priors.
+
+    `sds` guess at the SDs, on the real line, of those that the pulses' number does not decide.
+    """
+    (position, restore), pooled = target.unconstrain(state, names), target.model.pooled
+    usual = (state.pulses.count + position.dtype.type(1)) / SD_OF_ONE_PULSE**2
+
+    def guess(name: str) -> Scalar | float:
+        precision = usual + (pooled[name].base_dist.scale ** -2 if name in pooled else 0)
+        return sds.get(name, jax.lax.rsqrt(precision))
 
     def logdensity_fn(*position: Scalar) -> Scalar:
         moved, log_jacobian = restore(position)
         return target.log_hyperprior(moved, names) + log_terms(moved) + log_jacobian
 
-    return restore(lattice.kernel(key, position, logdensity_fn, scale))[0]
+    guesses = jnp.array([guess(name) for name in names], position.dtype)
+    return restore(lattice.kernel(key, position, logdensity_fn, guesses))[0]
+
+
+def carry_masses(
+    key: PRNGKeyArray,
+    target: Conditional,
+    start: State,
+    name: str,
+    masses_fn: Callable[[State], tuple[Array, Array]],
+    stand_in: Surrogate,
+    sd: Scalar,
+) -> State:
+    """A lattice step in which each mass keeps its score under `masses_fn`: a median and SD of log.
+
+    Where the samples say little of any one mass, a parameter of their prior moves further so.
+    """
+    (medians, spreads), active = masses_fn(start), start.pulses.active
+    scores = (start.log_masses - jnp.log(medians)) / spreads
+
+    def carry(state: State) -> tuple[State, Scalar]:
+        medians, spreads = masses_fn(state)
+        log_masses = jnp.log(medians) + spreads * scores
+        masses = jnp.where(active, jnp.exp(log_masses), 0)
+        coefficients = jnp.append(start.coefficients[: start.fixed_terms], masses)
+        log_jacobian = jnp.sum(log_masses + jnp.log(spreads), where=active)
+        return state._replace(coefficients=coefficients), log_jacobian
+
+    def log_terms(state: State) -> Scalar:
+        state, log_jacobian = carry(state)
+        return target.log_density(state, state.coefficients @ stand_in.basis, ()) + log_jacobian
+
+    return carry(move_on_lattice(key, target, start, [name], log_terms, {name: sd}))[0]
 
 
 def blocks(names: Iterable[str]) -> list[list[str]]:

@@ -14,6 +14,9 @@ from jaxhormone.models.deconvolution.pair.sweep import sweep, transported
 from jaxhormone.models.deconvolution.tuning import Lesson, Tuning
 from jaxhormone.samplers import umbrella
 
+ROUND_SWEEPS, MOST_ROUNDS = 800, 4
+"""The longer a pair runs, the likelier that its count holds it up, and the more it jumps."""
+
 
 def init(key: PRNGKeyArray, model: PairModel, terms: int) -> Chain:
     """Responses start small, so that the driver alone decides where pulses are placed."""
@@ -51,4 +54,10 @@ def retune(model: PairModel, chains: list[Chain], draws: PairState) -> list[Chai
     return chain.add_scouts(told, draws)
 
 
-step = partial(chain.advance, sweep, _adapt)
+def step(
+    key: PRNGKeyArray, model: PairModel, current: Chain, iteration: Array, tuned: Array
+) -> tuple[Chain, Array]:
+    """A population gives its slow members more sweeps, and so needs no more rounds."""
+    rounds = 1 if model.driver.pooled else jnp.minimum(1 + iteration // ROUND_SWEEPS, MOST_ROUNDS)
+    own = partial(sweep, rounds=rounds)
+    return chain.advance(own, _adapt, key, model, current, iteration, tuned)

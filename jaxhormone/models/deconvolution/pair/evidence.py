@@ -12,10 +12,11 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.scipy.special import log_ndtr, logsumexp
+from jax.scipy.special import logsumexp
 from jaxtyping import Array, Bool, Float, Scalar
 
 from jaxhormone.core.convolution import decay_rate, gaussian_response
+from jaxhormone.core.normal import log_ndtr
 from jaxhormone.core.rhythms import DAY
 from jaxhormone.data.series import Series
 from jaxhormone.engine import compiler, shapes
@@ -188,6 +189,13 @@ def weigh(
         float(with_trains[0] - alone),
     )
     return Evidence(factor, bool(fits[0] < NOT_FLAT * nothing), lags[quantiles], ratios)
+
+
+def as_cohort(cohort: Sequence[Evidence]) -> list[Evidence]:
+    """Where the other pairs give odds of `NOT_FLAT` on a link, a doubtful one need not."""
+    coupled = sum(x.verdict == "coupled" for x in cohort)
+    is_usual = coupled + 1 >= NOT_FLAT * (len(cohort) - coupled)
+    return [x._replace(may_be_flat=x.may_be_flat and not is_usual) for x in cohort]
 
 
 def pooled(cohort: Sequence[Evidence]) -> Evidence:

@@ -50,7 +50,11 @@ def screen(
     """Each outcome's result is the pair's evidence."""
     brief = replace(settings, chains=SCREENING_CHAINS, draws=SCREENING_DRAWS)
     screens = [jobs.evidence_job(pair, plan.choices) for pair in cohort]
-    return runner.run(single.SAMPLER, screens, brief, progress)
+    run = runner.run(single.SAMPLER, screens, brief, progress)
+    found = iter(evidence.as_cohort([x.result for x in run.outcomes if x.result]))
+    return run._replace(
+        outcomes=[x._replace(result=x.result and next(found)) for x in run.outcomes]
+    )
 
 
 def _apart(pair: Pair, singles: Sequence[Outcome]) -> Outcome:

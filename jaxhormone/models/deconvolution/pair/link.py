@@ -16,6 +16,7 @@ from numpyro.distributions import Distribution
 from jaxhormone.core.assay import log_copula
 from jaxhormone.core.indexing import take
 from jaxhormone.core.locations import Parameters, Points, Window
+from jaxhormone.core.mapping import unfused
 
 
 class Train(NamedTuple):
@@ -110,8 +111,8 @@ class Optional(NamedTuple):
 
     def match(self, driver: Points, response: Points, lag: Scalar) -> Match:
         index = response.nearest(driver.times + lag)
-        is_mutual = driver.nearest(take(response.times, index) - lag) == jnp.arange(index.shape[0])
-        return Match(index, is_mutual & driver.active & (response.count > 0))
+        is_mutual = driver.are_nearest(take(response.times, index) - lag)
+        return Match(index, is_mutual & (response.count > 0))
 
     def match_log_odds(self, driver: Train, response: Train) -> Float[Array, " slots"]:
         prior = self.response_log_odds(response.parameters, driver.mass_scores)
@@ -121,8 +122,11 @@ class Optional(NamedTuple):
 
     def log_density(self, driver: Train, response: Train) -> Scalar:
         prior = self.response_log_odds(response.parameters, driver.mass_scores)
-        terms = jax.nn.softplus(self.match_log_odds(driver, response)) - jax.nn.softplus(prior)
-        return jnp.sum(jnp.where(driver.pulses.active, terms, 0))
+        odds = self.match_log_odds(driver, response)
+        # The difference of two softpluses, in one logarithm.
+        terms = jnp.log((1 + jnp.exp(-jnp.abs(odds))) / (1 + jnp.exp(-jnp.abs(prior))))
+        terms += jnp.maximum(odds, 0) - jnp.maximum(prior, 0)
+        return jnp.sum(unfused(jnp.where(driver.pulses.active, terms, 0)))
 
 
 class OneToOne(NamedTuple):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, PRNGKeyArray, Scalar
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Scalar
 
 from jaxhormone.core.locations import Points, gaps
 from jaxhormone.models.deconvolution import extras, jumping, moves
@@ -22,18 +22,26 @@ from jaxhormone.samplers.surrogate import Gaussian
 
 CARRYING = ("lag", "median_mass")
 """Of the response. Its data say little of any one pulse, so these must carry the pulses along."""
-PAIRED_MIX = ((jumps.birth_or_death, 3.0), (jumps.split_or_merge, 1.0), (jumps.shift, 0.75))
-USUAL_SHARE = 0.25
-"""Of the paired jumps. Only a scout, which a pair gets when its count sticks, makes them all."""
-DRIVER_MIX = ((jumps.birth_or_death, 0.5), (jumping.shift, 1.1))
+PAIRED_MIX = ((jumps.birth_or_death, 1.0), (jumps.split_or_merge, 0.5), (jumps.leap, 0.25))
+ALONE = 0.1
+"""The least share of the paired jumps in which the response stays as it is."""
+DRIVER_MIX = ((jumping.shift, 0.87),)
 RESPONSE_MIX = ((jumps.birth_or_death, 0.18), (toggle, 0.75), (jumps.shift, 0.12))
-LINK_BLOCKS = {
-    moves.MASS_PARAMETERS: 1,
-    ("log_odds", "interval"): 5,
-    ("mass_effect", "mass_correlation"): 2,
-    ("lag", "lag_sd"): 1,
+LINK_BLOCKS = (
+    moves.MASS_PARAMETERS,
+    ("log_odds", "interval"),
+    ("mass_effect", "mass_correlation"),
+    ("lag", "lag_sd"),
+)
+LINK_SDS = {
+    "log_odds": 1.3,
+    "interval": 1.3,
+    "mass_effect": 0.7,
+    "mass_correlation": 0.5,
+    "lag": 0.06,
+    "error_correlation": 0.2,
 }
-"""Of the response's parameters, with the scale of each one's lattice."""
+"""For the lattices of the response's parameters."""
 
 
 class _Side(NamedTuple):
@@ -48,6 +56,12 @@ def transported(model: PairModel) -> tuple[str, ...]:
     return tuple(dict.fromkeys((*moves.transported(model.response), *CARRYING)))
 
 
+def _log_link(model: PairModel, driver: State, response: State, *signals: Array) -> Scalar:
+    # HMC is exact with any force, and that of the link on an error SD is weak and costly.
+    parameters = jax.lax.stop_gradient((driver.parameters, response.parameters))
+    return model.log_pulse_link(driver, response) + model.log_error_link(*parameters, *signals)
+
+
 def _move_driver(
     key: PRNGKeyArray, model: PairModel, state: PairState, tuning: Tuning, freedom: Scalar
 ) -> _Side:
@@ -55,8 +69,7 @@ def _move_driver(
     other = model.response.concentration(response)
 
     def log_rest(driver: State, signal: Array) -> Scalar:
-        errors = model.log_error_link(driver.parameters, response.parameters, signal, other)
-        return model.log_pulse_link(driver, response) + errors
+        return _log_link(model, driver, response, signal, other)
 
     target, keys = moves.Conditional(model.driver, log_rest), jax.random.split(key)
     driver, stand_in, transport_rates = moves.transport_parameters(
@@ -67,7 +80,7 @@ def _move_driver(
         freedom,
         moves.transported(model.driver),
         moves.own_prior(model.driver, tuning),
-        partial(moves.follow_half_life, state.driver),
+        partial(moves.follow_kinetics, model.driver, state.driver),
     )
     root = stand_in.covariance_root()
     driver, rate = moves.move_coefficients(keys[1], target, driver, tuning, freedom, stand_in, root)
@@ -100,9 +113,9 @@ def _move_response(
     other = driver.process.configuration.signal
 
     def log_rest(response: State, signal: Array) -> Scalar:
-        errors = model.log_error_link(driver.state.parameters, response.parameters, other, signal)
         is_inside = jnp.all(gaps(response.pulses, model.response.window) > 0)
-        return jnp.where(is_inside, model.log_pulse_link(driver.state, response) + errors, -jnp.inf)
+        link = _log_link(model, driver.state, response, other, signal)
+        return jnp.where(is_inside, link, -jnp.inf)
 
     def prior_fn(response: State) -> Gaussian:
         return tuning.prior_factors(
@@ -116,12 +129,16 @@ def _move_response(
         ), 0.0
 
     target = moves.Conditional(model.response, log_rest, model.link.priors)
-    keys = jax.random.split(key)
+    keys = jax.random.split(key, 3)
     state, stand_in, transport_rates = moves.transport_parameters(
         keys[0], target, start, tuning, freedom, transported(model), prior_fn, follow_lag
     )
     state, rate = moves.move_coefficients(
         keys[1], target, state, tuning, freedom, stand_in, stand_in.covariance_root()
+    )
+    masses_fn = partial(expected_masses, model, driver.state)
+    state = moves.carry_masses(
+        keys[2], target, state, "mass_correlation", masses_fn, stand_in, freedom
     )
     process = moves.start_jumps(model.response, state, tuning, stand_in, None)
     return _Side(state, process, (transport_rates, rate))
@@ -133,20 +150,19 @@ def _jump(
     jumpers: tuple[Jumper, Jumper],
     processes: Sequence[ProcessState],
     count_bias: Array,
+    rounds: Array,
 ) -> tuple[list[ProcessState], list[list[BirthDeathInfo]]]:
     """In both series together, then in each alone. The infos are each series' own."""
     leader, follower = jumpers
     lags = model.link.lags(follower.start.parameters)
-    lag = lags.mean - model.offset
+    lag, is_optional = lags.mean - model.offset, not isinstance(model.link, OneToOne)
+    chance = jax.nn.sigmoid(model.link.response_log_odds(follower.start.parameters, 0 * lag))
+    alone = is_optional * (ALONE + (1 - 2 * ALONE) * (1 - chance))
 
     def log_link(first: Configuration, second: Configuration) -> Scalar:
-        driver, response = leader.state(first), follower.state(second)
-        signals = first.signal, second.signal
-        return (
-            model.log_pulse_link(driver, response)
-            + model.log_error_link(driver.parameters, response.parameters, *signals)
-            + count_bias[first.points.count + second.points.count]
-        )
+        states = leader.state(first), follower.state(second)
+        bias = count_bias[first.points.count + second.points.count]
+        return _log_link(model, *states, first.signal, second.signal) + bias
 
     def log_both(first: Configuration, second: Configuration) -> Scalar:
         return leader.log_density(first) + follower.log_density(second) + log_link(first, second)
@@ -154,7 +170,7 @@ def _jump(
     def propose_both(kind: jumps.Proposal) -> Callable[..., Sequence[jumps.Jump]]:
         def propose(uniforms: Array, first: Points, second: Points) -> Sequence[jumps.Jump]:
             lead = kind(uniforms[0], first, leader.proposals)
-            return lead, echo(uniforms[1], lead, first, second, lag, lags.sd)
+            return lead, echo(uniforms[1], lead, first, second, lag, lags.sd, alone)
 
         return propose
 
@@ -163,13 +179,13 @@ def _jump(
         return leader.log_density(first) + count_bias[2 * first.points.count + surplus]
 
     keys = jax.random.split(key, 3)
-    share = jnp.where(count_bias.any(), 1, USUAL_SHARE)
-    delayed = partial(birth_death.delayed_kernel, screen_fn=log_screen, share=share)
-    (driver, response), paired = jumping.jump(
-        keys[0], jumpers, processes, log_both, propose_both, PAIRED_MIX, delayed
-    )
-    # One to one, a series alone can only shift its pulses.
-    first = 1 if isinstance(model.link, OneToOne) else 0
+    delayed = partial(birth_death.delayed_kernel, screen_fn=log_screen)
+
+    def jump_both(number: Array, current: Sequence[ProcessState]) -> tuple:
+        own_key = jax.random.fold_in(keys[0], number)
+        return jumping.jump(own_key, jumpers, current, log_both, propose_both, PAIRED_MIX, delayed)
+
+    (driver, response), paired = jumping.in_rounds(jump_both, rounds, tuple(processes))
     seen = response.configuration
     (driver,), driver_infos = jumping.jump(
         keys[1],
@@ -177,7 +193,7 @@ def _jump(
         [driver],
         lambda at: leader.log_density(at) + log_link(at, seen),
         leader.propose,
-        DRIVER_MIX[first:],
+        DRIVER_MIX,
     )
     seen = driver.configuration
 
@@ -193,7 +209,8 @@ def _jump(
         [response],
         lambda at: follower.log_density(at) + log_link(seen, at),
         propose_response,
-        RESPONSE_MIX[first:],
+        # One to one, a series alone can only shift its pulses.
+        RESPONSE_MIX if is_optional else RESPONSE_MIX[1:],
     )
     return [driver, response], [[*paired, *driver_infos], response_infos]
 
@@ -219,18 +236,15 @@ def _move_hyperparameters(
         log_prior = model.driver.log_prior_locations
         driver = moves.move_on_lattice(next(keys), target, driver, names, log_prior)
     target = moves.Conditional(model.response, priors=model.link.priors)
-    for block, scale in LINK_BLOCKS.items():
+    for block in LINK_BLOCKS:
         if names := [name for name in block if name in response.parameters]:
             response = moves.move_on_lattice(
-                next(keys), target, response, names, log_response, scale
+                next(keys), target, response, names, log_response, LINK_SDS
             )
     errors = ["error_correlation"]
-    response = moves.move_on_lattice(next(keys), target, response, errors, log_errors)
+    response = moves.move_on_lattice(next(keys), target, response, errors, log_errors, LINK_SDS)
 
-    def log_link(first: State, second: State, *signals: Array) -> Scalar:
-        errors = model.log_error_link(first.parameters, second.parameters, *signals)
-        return errors + model.log_pulse_link(first, second)
-
+    log_link = partial(_log_link, model)
     leader = moves.Conditional(model.driver, lambda x, own: log_link(x, response, own, signals[1]))
     driver = extras.move(next(keys), leader, driver, signals[0])
     lead = signals[0] if driver.width_scores is None else model.driver.concentration(driver)
@@ -245,8 +259,12 @@ def sweep(
     tunings: tuple[Tuning, Tuning],
     count_bias: Float[Array, " counts"],
     placing: Bool[Array, ""],
+    rounds: Int[Array, ""] | int = 1,
 ) -> tuple[PairState, tuple[list[Lesson], Bool[Array, ""]]]:
-    """As for a single series. `count_bias` is indexed by the sum of the two counts."""
+    """As for a single series, with so many `rounds` of paired jumps.
+
+    `count_bias` is indexed by the sum of the two counts.
+    """
     keys = jax.random.split(key, 7)
     first_model, second_model = (extras.while_placing(x, placing) for x in model[:2])
     model = model._replace(driver=first_model, response=second_model)
@@ -257,7 +275,8 @@ def sweep(
         Jumper.of(model.driver, driver.state, tunings[0]),
         Jumper.of(model.response, response.state, tunings[1]),
     )
-    ends, infos = _jump(keys[2], model, jumpers, [driver.process, response.process], count_bias)
+    processes = driver.process, response.process
+    ends, infos = _jump(keys[2], model, jumpers, processes, count_bias, jnp.asarray(rounds))
     jumped = list(map(Jumper.finish, jumpers, keys[5:], (end.configuration for end in ends)))
     signals = [end.configuration.signal for end in ends]
     moved = _move_hyperparameters(keys[3], model, jumped[0], jumped[1], signals)

@@ -41,6 +41,16 @@ def test_a_flat_response_is_not_coupled(cohort):
     assert share_coupled(flat, ("coupled", "unclear")) <= 1 / SUBJECTS
 
 
+@pytest.mark.parametrize(
+    ("coupled", "others", "verdict"),
+    [(20, 1, "unclear"), (5, 0, "not coupled"), (20, 20, "not coupled")],
+)
+def test_a_doubtful_pair_is_linked_only_among_many_coupled_ones(coupled, others, verdict):
+    factors = [1.5, *[0.5] * others, *[50.0] * coupled]
+    found = [x.verdict for x in evidence.as_cohort(list(map(evidence.Evidence, factors)))]
+    assert found == [verdict, *["not coupled"] * others, *["coupled"] * coupled]
+
+
 def test_one_clear_response_in_a_short_record_favours_a_link():
     times, presets = np.arange(0, 480, 10.0), (PRESETS["lh"], PRESETS["fsh"])
     curve = 3 + 2 * (times > 215) * 0.5 ** ((times - 215) / 240)
