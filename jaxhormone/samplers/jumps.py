@@ -63,6 +63,8 @@ class Tuning(NamedTuple):
 
 
 UNIFORMS = 4
+FAR_SHIFTS = 0.2
+"""The share that span a few samples: a stray can give a point two places with none between."""
 Proposal = Callable[[Float[Array, " 4"], Points, Tuning], Jump]
 
 
@@ -78,12 +80,20 @@ def pick_by(uniform: Scalar, weights: Float[Array, " choices"]) -> tuple[Int[Arr
     return jnp.sum(cumulative < uniform * cumulative[-1], dtype=jnp.int32), cumulative[-1]
 
 
+def _far_step(uniforms: Float[Array, " 2"], tuning: Tuning) -> Scalar:
+    """Log-logistic, either way."""
+    size = tuning.far_scale * jnp.sqrt(uniforms[1] / (1 - uniforms[1]))
+    return jnp.where(uniforms[0] < 0.5, size, -size)
+
+
 def shift(uniforms: Float[Array, " 4"], points: Points, tuning: Tuning) -> Jump:
     """Move one point, by a Cauchy step: sharp and vague points both get steps of their size."""
     # The points at either end are the vaguest, so they are picked more often.
     leaning = uniforms[0] * (0.4 + uniforms[0] * (1.8 - 1.2 * uniforms[0]))
     position = pick(leaning, points.count)
-    time = points.times[position] + tuning.shift_scale * jnp.tan(math.pi * (uniforms[1] - 0.5))
+    near = tuning.shift_scale * jnp.tan(math.pi * (uniforms[1] - 0.5))
+    step = jnp.where(uniforms[2] < FAR_SHIFTS, _far_step(uniforms[1::2], tuning), near)
+    time = points.times[position] + step
     some = points.count > 0
     one = some.astype(jnp.int32)
     return Jump(position, one, one, time[None], jnp.where(some, 0, -jnp.inf), time)
@@ -93,8 +103,7 @@ def leap(uniforms: Float[Array, " 4"], points: Points, tuning: Tuning) -> Jump:
     """Move one point by about `far_scale`. It is chosen by `birth_weights`, which mark doubt."""
     weights = points.active * tuning.density(points.times)
     position, total = pick_by(uniforms[1], weights)
-    step = tuning.far_scale * jnp.sqrt(uniforms[2] / (1 - uniforms[2])) / 2
-    time = points.times[position] + jnp.where(uniforms[0] < 0.5, step, -step)
+    time = points.times[position] + _far_step(uniforms[2:], tuning)
     old, new, some = weights[position], tuning.density(time), points.count > 0
     log_ratio = jnp.where(some, jnp.log(new * total / (old * (total - old + new))), -jnp.inf)
     return Jump(
@@ -134,7 +143,7 @@ def split_or_merge(uniforms: Float[Array, " 4"], points: Points, tuning: Tuning)
     # The rest is a matter of the state that has both points.
     both = Points(unfused(jnp.where(is_split, split, points.times)), points.count + is_split)
     densities, lengths = tuning.density(both.times), jnp.abs(jnp.diff(both.times))
-    weights = (densities[:-1] + densities[1:]) / (lengths + tuning.far_scale / 2) ** 2
+    weights = (densities[:-1] + densities[1:]) / (lengths + tuning.far_scale) ** 2
     joined, total = pick_by(uniforms[1], both.active[1:] * weights)
     position = jnp.where(is_split, parted, joined)
     before, left, right, after = (both.times[position + i] for i in (-1, 0, 1, 2))

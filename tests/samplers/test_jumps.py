@@ -12,13 +12,13 @@ from jaxhormone.samplers.metropolis import accept
 from tests.judging import LARGEST_Z, invariance_scores, worst
 
 WINDOW, INTERVAL, SLOTS = Window(0.0, 100.0), 30.0, 20
-UNEVEN = jumps.Tuning(WINDOW, None, None, 3.0, 20.0).aimed(jnp.array([1.0, 8, 1, 0.3, 3]))
+UNEVEN = jumps.Tuning(WINDOW, None, None, 3.0, 10.0).aimed(jnp.array([1.0, 8, 1, 0.3, 3]))
 
 
 def features(points):
     lengths = jnp.where(points.active[1:], jnp.diff(points.times), jnp.inf)
     bins = {x: jnp.sum(points.active & (UNEVEN.bin(points.times) == x)) * 1.0 for x in range(5)}
-    return bins | {5: jnp.sum(points.times, where=points.active), 6: jnp.sum(lengths < 10) * 1.0}
+    return bins | {5: jnp.sum(points.times - 50, where=points.active), 6: jnp.sum(lengths < 10) * 1.0}
 
 
 def replicate(kind, power, key):
@@ -32,7 +32,7 @@ def replicate(kind, power, key):
     keys = jax.random.split(key)
     times, count = Poisson(None).sample(keys[0], SLOTS, WINDOW, {"interval": INTERVAL})
     start = Points(times, count.astype(jnp.int32))
-    end, _ = jax.lax.scan(step, start, jax.random.uniform(keys[1], (20, 5), minval=1e-7))
+    end, _ = jax.lax.scan(step, start, jax.random.uniform(keys[1], (40, 5), minval=1e-7))
     return features(start), features(end)
 
 

@@ -23,14 +23,7 @@ from jaxhormone.samplers.birth_death import (
 Mix = Sequence[tuple[Callable[..., jumps.Jump], float]]
 """Kinds of jump, and how many of each to make for a term: births first, and shifts last."""
 Processes = tuple[ProcessState, ...]
-FAR_SHIFTS = 0.1
 POOLED_EFFORT = 32
-
-
-def shift(uniforms: Float[Array, " 4"], points: Points, tuning: jumps.Tuning) -> jumps.Jump:
-    """Some shifts span a few samples: a stray can give a pulse two places with none between."""
-    scale = jnp.where(uniforms[2] < FAR_SHIFTS, tuning.far_scale, tuning.shift_scale)
-    return jumps.shift(uniforms, points, tuning._replace(shift_scale=scale))
 
 
 class Jumper(NamedTuple):

@@ -12,7 +12,7 @@ from jaxhormone.models.deconvolution.tuning import Lesson, Tuning
 from jaxhormone.samplers import jumps
 from jaxhormone.samplers.tiles import Tiled
 
-MIX = ((jumps.birth_or_death, 0.5), (jumps.split_or_merge, 0.18), (jumping.shift, 0.87))
+MIX = ((jumps.birth_or_death, 0.5), (jumps.split_or_merge, 0.18), (jumps.shift, 0.87))
 
 
 def sweep(

@@ -99,7 +99,7 @@ class Tuning(NamedTuple):
         busy = jnp.exp(FLATTENING * jnp.log(busy))
         weights = UNIFORM_BIRTHS / busy.shape[0] + (1 - UNIFORM_BIRTHS) * busy / busy.sum()
         shift = jnp.asarray(self.sizes.shift)
-        return jumps.Tuning(model.window, weights, jnp.cumsum(weights), shift, 4 * model.spacing)
+        return jumps.Tuning(model.window, weights, jnp.cumsum(weights), shift, 2 * model.spacing)
 
 
 def own_masses(model: Model, state: State) -> tuple[Array, Array]:

@@ -25,7 +25,7 @@ CARRYING = ("lag", "median_mass")
 PAIRED_MIX = ((jumps.birth_or_death, 1.0), (jumps.split_or_merge, 0.5), (jumps.leap, 0.25))
 ALONE = 0.1
 """The least share of the paired jumps in which the response stays as it is."""
-DRIVER_MIX = ((jumping.shift, 0.87),)
+DRIVER_MIX = ((jumps.shift, 0.87),)
 RESPONSE_MIX = ((jumps.birth_or_death, 0.18), (toggle, 0.75), (jumps.shift, 0.12))
 LINK_BLOCKS = (
     moves.MASS_PARAMETERS,
