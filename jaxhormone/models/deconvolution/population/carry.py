@@ -27,7 +27,7 @@ from jaxhormone.samplers import surrogate
 from jaxhormone.samplers.hierarchy import Position
 from jaxhormone.samplers.metropolis import accept, choose
 
-STEPS = 5
+STEPS = 8
 """A sweep, for each side and each row of directions. The first row is spared three."""
 
 
