@@ -28,12 +28,12 @@ SPARE_SLOTS = 2
 
 
 class Process(NamedTuple):
-    """`likelihood` and `prior` are the surrogate's factors. All slots share one prior factor."""
+    """`likelihood` has the surrogate's factors on the samples. `prior_fn` gives points' own."""
 
     response_fn: Callable[[Float[Array, " width"]], Float[Array, "width samples"]]
     window: Window
     likelihood: Gaussian
-    prior: Gaussian
+    prior_fn: Callable[[Float[Array, " width"]], Gaussian]
 
 
 class Configuration(NamedTuple):
@@ -150,9 +150,10 @@ def _refit(
         term, curve = state.terms[len(state.terms) - 1 - j], process.response_fn(times[j][None])[0]
         basis = basis.at[term].set(curve)
         overlaps = basis @ (curve * process.likelihood.precision)
+        prior = process.prior_fn(times[j][None])
         own = Gaussian(
-            overlaps[term] + process.prior.precision[-1],
-            jnp.sum(curve * process.likelihood.shift) + process.prior.shift[-1],
+            overlaps[term] + prior.precision[0],
+            jnp.sum(curve * process.likelihood.shift) + prior.shift[0],
         )
         regression, log_jacobian = regression.add(
             term, enabled, scores[j], overlaps, own, precision

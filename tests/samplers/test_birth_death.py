@@ -28,7 +28,7 @@ def jump_from(count, log_odds_of_more):
         return jnp.where(surplus < 0, -jnp.inf, surplus * log_odds_of_more)
 
     target = birth_death.Target(
-        [birth_death.Process(response, WINDOW, *factors)],
+        [birth_death.Process(response, WINDOW, factors[0], lambda times: factors[1])],
         logdensity_fn,
         lambda uniforms, points: [jumps.birth_or_death(uniforms[0], points, EVEN)],
     )

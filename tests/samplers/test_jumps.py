@@ -18,7 +18,10 @@ UNEVEN = jumps.Tuning(WINDOW, None, None, 3.0, 10.0).aimed(jnp.array([1.0, 8, 1,
 def features(points):
     lengths = jnp.where(points.active[1:], jnp.diff(points.times), jnp.inf)
     bins = {x: jnp.sum(points.active & (UNEVEN.bin(points.times) == x)) * 1.0 for x in range(5)}
-    return bins | {5: jnp.sum(points.times - 50, where=points.active), 6: jnp.sum(lengths < 10) * 1.0}
+    return bins | {
+        5: jnp.sum(points.times - 50, where=points.active),
+        6: jnp.sum(lengths < 10) * 1.0,
+    }
 
 
 def replicate(kind, power, key):

@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray, Scalar
 
 from jaxhormone.core.locations import Points
 from jaxhormone.models.deconvolution.model import Model, State
-from jaxhormone.models.deconvolution.tuning import Lesson, Steps, Tuning
+from jaxhormone.models.deconvolution.tuning import Lesson, Steps, Tuning, mass_factors, own_masses
 from jaxhormone.samplers import birth_death, jumps, lattice
 from jaxhormone.samplers.birth_death import (
     BirthDeathInfo,
@@ -47,7 +47,7 @@ class Jumper(NamedTuple):
             lambda times: model.responses(state, times, model.samples.times),
             model.window,
             tuning.likelihood_factors(model),
-            tuning.prior_factors(model, state),
+            lambda times: mass_factors(*own_masses(model, state, times)),
         )
         log_weights = jnp.zeros_like(state.coefficients)
         if "interval" in state.parameters:

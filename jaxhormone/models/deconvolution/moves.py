@@ -13,9 +13,8 @@ from jaxhormone.core.mapping import first_rows
 from jaxhormone.core.rhythms import Drifting
 from jaxhormone.models.deconvolution import tiling
 from jaxhormone.models.deconvolution.model import LEVELS, Model, State, log_probs
-from jaxhormone.models.deconvolution.tuning import TARGET_RATES, Tuning, own_masses
-from jaxhormone.samplers import birth_death, hmc, lattice, surrogate, transport
-from jaxhormone.samplers.birth_death import ProcessState
+from jaxhormone.models.deconvolution.tuning import TARGET_RATES, Tuning
+from jaxhormone.samplers import hmc, lattice, surrogate, transport
 from jaxhormone.samplers.surrogate import Gaussian, Surrogate
 
 KINETICS = ("half_life", "width")
@@ -80,10 +79,6 @@ def transported(model: Model) -> tuple[str, ...]:
     names = (*KINETICS, *pieces.shape.priors, *pieces.elimination.priors, *pieces.baseline.priors)
     # In a population, a subject's pulses may be too small for its data to say much of any one.
     return (*names, "median_mass") if model.pooled else names
-
-
-def own_prior(model: Model, tuning: Tuning) -> Callable[[State], Gaussian]:
-    return lambda state: tuning.prior_factors(model, state, own_masses(model, state))
 
 
 def follow_half_life(start: State, moved: State) -> tuple[State, Scalar]:
@@ -249,17 +244,6 @@ def blocks(names: Iterable[str]) -> list[list[str]]:
     """For the lattice, which takes two at a time."""
     names = list(names)
     return [names[i : i + 2] for i in range(0, len(names), 2)]
-
-
-def start_jumps(
-    model: Model, state: State, tuning: Tuning, stand_in: Surrogate, root: Array | None
-) -> ProcessState:
-    """Jumps need a surrogate in which all slots are alike. Without a `root`, this one is not."""
-    if root is None or model.pieces.masses.priors:
-        factors = tuning.likelihood_factors(model), tuning.prior_factors(model, state)
-        stand_in = surrogate.build(stand_in.basis, state.active, *factors)
-        root = stand_in.covariance_root()
-    return birth_death.start_process(state.pulses, state.coefficients, stand_in, root)
 
 
 def hold(start: State, moved: State, holding: Array, free: Iterable[str]) -> State:

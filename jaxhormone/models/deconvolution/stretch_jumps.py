@@ -99,6 +99,7 @@ def _log_later(jumper: Jumper, stretch: _Stretch, reached: Array, signal_fn: Cal
 def _jump_within(
     key: PRNGKeyArray,
     jumper: Jumper,
+    initial_prior: Gaussian,
     stretch: _Stretch,
     whole: Configuration,
     slots: int,
@@ -119,7 +120,7 @@ def _jump_within(
     rest = stretch.seen(whole.signal) - coefficients @ basis
     precision, shift = map(stretch.seen, process.likelihood)
     likelihood = Gaussian(precision, shift - precision * rest)
-    prior = Gaussian(*(jnp.append(x[INITIAL], x[-slots:]) for x in process.prior))
+    prior = jax.tree.map(jnp.append, initial_prior, process.prior_fn(points.times))
     stand_in = surrogate.build(basis, jnp.append(True, points.active), likelihood, prior)
     start = birth_death.start_process(points, coefficients, stand_in, stand_in.covariance_root())
 
@@ -151,7 +152,7 @@ def _jump_within(
 
     local = jumper._replace(
         model=model._replace(samples=samples),
-        process=Process(response_fn, stretch.window, likelihood, prior),
+        process=Process(response_fn, stretch.window, likelihood, process.prior_fn),
         proposals=stretch.proposals(jumper.proposals),
     )
     (end,), infos = jumping.jump(
@@ -173,11 +174,16 @@ def _jump_within(
 def jump(
     key: PRNGKeyArray,
     jumper: Jumper,
+    prior: Gaussian,
     stretches: Stretches,
     signal: Float[Array, " samples"],
     mix: Mix,
 ) -> tuple[Configuration, list[BirthDeathInfo]]:
-    """The stretches' borders are drawn anew each time. `signal` is the start's concentration."""
+    """The stretches' borders are drawn anew each time.
+
+    `prior` has the surrogate's factors at the start, and `signal` is the start's concentration.
+    """
+    initial_prior = Gaussian(*(x[INITIAL] for x in prior))
     model, state, size = jumper.model, jumper.start, stretches.samples
     slots, number = stretches.slots(state), -(-len(signal) // size) + 1
     length = jnp.argmax(model.samples.times) + 1
@@ -187,7 +193,7 @@ def jump(
         stretch = _Stretch.of(model, state, whole.points, begin, size)
         is_full = stretch.held > slots - birth_death.SPARE_SLOTS
         is_full |= whole.points.count - stretch.held + slots > len(whole.points.times)
-        within = partial(_jump_within, key, jumper, stretch, whole, slots, mix)
+        within = partial(_jump_within, key, jumper, initial_prior, stretch, whole, slots, mix)
         idle = jax.tree.map(jnp.zeros_like, jax.eval_shape(within)[1])
         is_open = is_due & (stretch.window.length > 0) & ~is_full
         whole, (*infos, shifts) = jax.lax.cond(is_open, within, lambda: (whole, idle))

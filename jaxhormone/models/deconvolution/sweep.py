@@ -9,7 +9,7 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 from jaxhormone.models.deconvolution import extras, jumping, moves, stretch_jumps
 from jaxhormone.models.deconvolution.model import Model, State
 from jaxhormone.models.deconvolution.tuning import Lesson, Tuning
-from jaxhormone.samplers import jumps
+from jaxhormone.samplers import birth_death, jumps
 from jaxhormone.samplers.tiles import Tiled
 
 MIX = ((jumps.birth_or_death, 0.5), (jumps.split_or_merge, 0.18), (jumps.shift, 0.87))
@@ -38,7 +38,7 @@ def sweep(
         tuning,
         freedom,
         moves.transported(model),
-        moves.own_prior(model, tuning),
+        partial(tuning.prior_factors, model),
         partial(moves.follow_kinetics, model, state),
     )
     root = stand_in.covariance_root()
@@ -50,10 +50,11 @@ def sweep(
     jumper = jumper._replace(log_weights=jumper.log_weights + count_bias)
     if model.stretches and isinstance(basis := stand_in.basis, Tiled):
         signal = state.coefficients @ basis
-        end, infos = stretch_jumps.jump(next(keys), jumper, model.stretches, signal, MIX)
+        prior = tuning.prior_factors(model, state)
+        end, infos = stretch_jumps.jump(next(keys), jumper, prior, model.stretches, signal, MIX)
         is_full = jumping.is_full(infos) | basis.is_short
     else:
-        start = moves.start_jumps(model, state, tuning, stand_in, root)
+        start = birth_death.start_process(state.pulses, state.coefficients, stand_in, root)
         (process,), infos = jumping.jump(
             next(keys), [jumper], [start], jumper.log_density, jumper.propose, MIX
         )

@@ -77,9 +77,8 @@ class Tuning(NamedTuple):
     def prior_factors(
         self, model: Model, state: State, masses: tuple[Array, Array] | None = None
     ) -> Gaussian:
-        """`masses` may give each slot its own median and SD of log. Otherwise all are alike."""
-        parameters, ones = state.parameters, jnp.ones_like(state.pulses.times)
-        medians, spreads = masses or _any_mass(model, state)
+        """`masses` may give each slot another median and SD of log than `own_masses`."""
+        masses = masses or own_masses(model, state, state.pulses.times)
         # A level's SD equals its typical value, which says nothing unless pressed to zero.
         centres = sds = self.reference.levels
         if pooled := model.pooled.get("baseline"):
@@ -87,10 +86,10 @@ class Tuning(NamedTuple):
             log_at = pooled.loc + (jnp.log(centres[0]) - pooled.loc) / (1 + 0.1 / pooled.scale**2)
             centres = centres.at[0].set(jnp.exp(log_at) * jnp.maximum(1 + pooled.loc - log_at, 0))
             sds = sds.at[0].set(jnp.exp(log_at) * jnp.minimum(pooled.scale, 1))
-        drifts = parameters.get("drift", 0) * jnp.ones_like(state.weights)
-        precision = jnp.concatenate([sds, drifts, medians * spreads * ones]) ** -2
-        centre = jnp.concatenate([centres, jnp.zeros_like(drifts), medians * ones])
-        return Gaussian(precision, precision * centre)
+        drifts = state.parameters.get("drift", 0) * jnp.ones_like(state.weights)
+        precision = jnp.append(sds, drifts) ** -2
+        fixed = Gaussian(precision, precision * jnp.append(centres, jnp.zeros_like(drifts)))
+        return jax.tree.map(jnp.append, fixed, mass_factors(*masses))
 
     def proposals(self, model: Model) -> jumps.Tuning:
         seen = self.turnover + self.doubts
@@ -102,21 +101,15 @@ class Tuning(NamedTuple):
         return jumps.Tuning(model.window, weights, jnp.cumsum(weights), shift, 2 * model.spacing)
 
 
-def own_masses(model: Model, state: State) -> tuple[Array, Array]:
-    """Each slot's median mass and SD of log."""
-    parameters = state.parameters
-    rhythm = model.pieces.masses.log_factor(state.pulses.times, parameters)
-    return parameters["median_mass"] * jnp.exp(rhythm), parameters["mass_spread"]
+def own_masses(model: Model, state: State, times: Array) -> tuple[Array, Array]:
+    """The median mass of a pulse at each time, and the SD of log."""
+    rhythm = model.pieces.masses.log_factor(times, state.parameters) + jnp.zeros_like(times)
+    return state.parameters["median_mass"] * jnp.exp(rhythm), state.parameters["mass_spread"]
 
 
-def _any_mass(model: Model, state: State) -> tuple[Array, Array]:
-    """The same for a pulse at any time."""
-    median, spread = state.parameters["median_mass"], state.parameters["mass_spread"]
-    if not model.pieces.masses.priors:
-        return median, spread
-    times = jnp.linspace(model.window.start, model.window.end, 8, dtype=median.dtype)
-    factors = jnp.exp(model.pieces.masses.log_factor(times, state.parameters))
-    return median, jnp.sqrt(factors.var() + jnp.mean(factors**2) * spread**2)
+def mass_factors(medians: Array, spreads: Array) -> Gaussian:
+    precision = (medians * spreads) ** -2
+    return Gaussian(precision, precision * medians)
 
 
 def init(model: Model, state: State, transported: int) -> Tuning:

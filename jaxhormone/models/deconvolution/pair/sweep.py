@@ -15,7 +15,7 @@ from jaxhormone.models.deconvolution.model import State
 from jaxhormone.models.deconvolution.pair.link import OneToOne
 from jaxhormone.models.deconvolution.pair.model import PairModel, PairState
 from jaxhormone.models.deconvolution.tuning import Lesson, Tuning, own_masses
-from jaxhormone.samplers import birth_death, jumps
+from jaxhormone.samplers import birth_death, jumps, surrogate
 from jaxhormone.samplers.birth_death import BirthDeathInfo, Configuration, ProcessState
 from jaxhormone.samplers.echo import echo, orphaned, toggle
 from jaxhormone.samplers.surrogate import Gaussian
@@ -79,12 +79,12 @@ def _move_driver(
         tuning,
         freedom,
         moves.transported(model.driver),
-        moves.own_prior(model.driver, tuning),
+        partial(tuning.prior_factors, model.driver),
         partial(moves.follow_kinetics, model.driver, state.driver),
     )
     root = stand_in.covariance_root()
     driver, rate = moves.move_coefficients(keys[1], target, driver, tuning, freedom, stand_in, root)
-    process = moves.start_jumps(model.driver, driver, tuning, stand_in, root)
+    process = birth_death.start_process(driver.pulses, driver.coefficients, stand_in, root)
     return _Side(driver, process, (transport_rates, rate))
 
 
@@ -98,7 +98,8 @@ def expected_masses(model: PairModel, driver_state: State, response: State) -> t
     is_near = driver.pulses.active[index] & (abs(leads - driver.pulses.times[index]) < 3 * lags.sd)
     chance = is_near * jax.nn.sigmoid(model.link.response_log_odds(parameters, scores))
     correlation, spread = chance * parameters["mass_correlation"], parameters["mass_spread"]
-    medians = own_masses(model.response, response)[0] * jnp.exp(correlation * spread * scores)
+    medians = own_masses(model.response, response, response.pulses.times)[0]
+    medians *= jnp.exp(correlation * spread * scores)
     return medians, spread * jnp.sqrt(1 - correlation**2)
 
 
@@ -140,7 +141,11 @@ def _move_response(
     state = moves.carry_masses(
         keys[2], target, state, "mass_correlation", masses_fn, stand_in, freedom
     )
-    process = moves.start_jumps(model.response, state, tuning, stand_in, None)
+    # Paired jumps change the driver's masses, so their surrogate must not know them.
+    factors = tuning.likelihood_factors(model.response), tuning.prior_factors(model.response, state)
+    stand_in = surrogate.build(stand_in.basis, state.active, *factors)
+    root = stand_in.covariance_root()
+    process = birth_death.start_process(state.pulses, state.coefficients, stand_in, root)
     return _Side(state, process, (transport_rates, rate))
 
 

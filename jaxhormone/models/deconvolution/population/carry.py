@@ -22,7 +22,6 @@ from jaxhormone.models.deconvolution.population.model import (
     sides,
     with_sides,
 )
-from jaxhormone.models.deconvolution.tuning import own_masses
 from jaxhormone.samplers import surrogate
 from jaxhormone.samplers.hierarchy import Position
 from jaxhormone.samplers.metropolis import accept, choose
@@ -77,9 +76,8 @@ def _refit(
     own, signals, kept, total = list(sides(state)), [], [], jnp.zeros(())
     for side, (model, tuning) in enumerate(zip(sides(member), tunings, strict=True)):
         (likelihood, curves), now = fixed[side], own[side]
-        masses = own_masses(model, now)
-        if side and isinstance(member, PairModel):
-            masses = expected_masses(member, own[0], now)
+        is_led = side and isinstance(member, PairModel)
+        masses = expected_masses(member, own[0], now) if is_led else None  # type: ignore[arg-type]
         basis = model.basis(now, model.samples.times, curves)
         stand_in = surrogate.build(
             basis, now.active, likelihood, tuning.prior_factors(model, now, masses)

@@ -15,7 +15,7 @@ from jaxhormone.models.deconvolution.pair.link import NoOrphans, OneToOne, Optio
 from jaxhormone.models.deconvolution.pair.model import PairModel
 from jaxhormone.models.deconvolution.pieces import Pieces
 from jaxhormone.samplers import birth_death
-from tests.judging import LARGEST_Z, worst
+from tests.judging import LARGEST_Z, invariance_scores, worst
 from tests.models.deconvolution import exactness
 from tests.models.deconvolution.exactness import (
     SAMPLES,
@@ -153,6 +153,28 @@ def test_geweke(model):
 def test_geweke_catches_a_broken_ratio(model, name):
     share = 0.75 if name in ("delay", "echo") else 0.25
     assert worst(geweke_scores(PAIR, model, fault(name), share)) > LARGEST_Z
+
+
+JAGGED = np.float32(-2.5) * (np.arange(2 * exactness.SLOTS + 4) % 3 > 0)
+
+
+def scouts_step(key, model, current, iteration, tuned):
+    given = current.tuning, jnp.asarray(JAGGED), jnp.array(False), 2
+    state, (_, is_full) = sweep.sweep(key, model, current.states.main, *given)
+    return current._replace(states=current.states._replace(main=state)), is_full
+
+
+@pytest.mark.slow
+def test_a_scout_keeps_the_prior_times_its_bias():
+    seeds = np.arange(16_000)
+    case, random = PAIR._replace(step=scouts_step), np.random.default_rng(0)
+    start, end = exactness._batches(case, small_pair(error=0.9), fault(), 6, seeds, seeds, 2)
+    counts = (start["count"] + start["response count"]).astype(int)
+    kept = random.random(len(seeds)) < np.exp(JAGGED[counts])
+    for each in (start, end):
+        each["favoured"] = ((each["count"] + each["response count"]) % 3 == 0) * 1.0
+    scores = invariance_scores(*({x: y[kept] for x, y in z.items()} for z in (start, end)))
+    assert worst(scores) < LARGEST_Z, scores
 
 
 @pytest.mark.slow
