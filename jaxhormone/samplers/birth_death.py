@@ -244,28 +244,30 @@ def delayed_kernel(
     state: BirthDeathState,
     target: Target,
     moves: int,
-    screen_fn: Callable[[Configuration], Scalar],
+    screen_fn: Callable[[Configuration, Array], Scalar],
 ) -> tuple[BirthDeathState, BirthDeathInfo]:
     """The same for several processes, with delayed acceptance, which spares most of the work.
 
-    A move must first pass on `screen_fn`, a rough log density of the first process alone. The
-    info's acceptance rates are those of this first stage.
+    A move must first pass on `screen_fn`, a rough log density of the first process and of the
+    number of points in all. The info's acceptance rates are those of this first stage.
     """
     noises = _noise(key, state, moves)
 
     def until_one_passes(carry: tuple) -> tuple:
         tried, state, infos = carry
         first, points = state.processes[0], [x.points for x in state.processes]
-        current = screen_fn(first.configuration)
+        count = sum((x.count for x in points[1:]), points[0].count)
+        current = screen_fn(first.configuration, count)
 
         def screen(carry: tuple) -> tuple:
             tried, _, basis, infos = carry
             noise = noises[tried]
-            jump = target.proposal(noise[:, :UNIFORMS], *points)[0]
+            jump, *others = target.proposal(noise[:, :UNIFORMS], *points)
+            change = sum(x.added - x.removed for x in (jump, *others))
             moved, log_ratio = _propose(
                 first._replace(basis=basis), jump, noise[0, -SPARE_SLOTS:], target.processes[0]
             )
-            log_ratio += screen_fn(moved.configuration) - current
+            log_ratio += screen_fn(moved.configuration, count + change) - current
             passed, rate = accept(noise[1, UNIFORMS], log_ratio, log_ratio, -jnp.inf)
             info = BirthDeathInfo(rate, jump.site, ~_have_room(state.processes))
             infos = jax.tree.map(lambda all_, one: all_.at[tried].set(one), infos, info)

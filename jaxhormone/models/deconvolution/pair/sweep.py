@@ -179,9 +179,8 @@ def _jump(
 
         return propose
 
-    def log_screen(first: Configuration) -> Scalar:
-        surplus = processes[1].points.count - processes[0].points.count
-        return leader.log_density(first) + count_bias[2 * first.points.count + surplus]
+    def log_screen(first: Configuration, count: Array) -> Scalar:
+        return leader.log_density(first) + count_bias[count]
 
     keys = jax.random.split(key, 3)
     delayed = partial(birth_death.delayed_kernel, screen_fn=log_screen)
