@@ -10,6 +10,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array
 
 _is_wide = ContextVar("is_wide", default=False)
@@ -61,6 +62,17 @@ def first_rows(function: Callable[[Array], Array], items: Array, count: Array) -
 def unfused(arrays: Any) -> Any:
     """On a CPU, arithmetic that is fused with a gather runs one number at a time."""
     return arrays if _is_wide.get() else jax.lax.optimization_barrier(arrays)
+
+
+def cumulate(values: Array) -> Array:
+    """`cumsum` along the last axis. But for one long row, a CPU is far faster at this product."""
+    length = values.shape[-1]
+    if values.ndim == 1 and length > 96:
+        return jnp.cumsum(values)
+    upper = np.triu(np.ones((length, length), values.dtype))
+    return jax.lax.platform_dependent(
+        values, cpu=lambda x: x @ upper, default=lambda x: x.cumsum(-1)
+    )
 
 
 def accumulate(kept: Array, gained: Array, first: Array | float = 0.0) -> Array:

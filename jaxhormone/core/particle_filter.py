@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray, Scalar
 
-from jaxhormone.core.mapping import unfused
+from jaxhormone.core.mapping import cumulate, unfused
 
 State = Any
 Move = Any
@@ -89,7 +89,7 @@ class Shares(NamedTuple):
         weights = jnp.exp(tempered)
         scale = len(weights) / weights.sum()
         inheritance = cloud.log_weights - tempered - jnp.log(scale)
-        return cls(weights * scale, jnp.cumsum(weights) * scale, inheritance)
+        return cls(weights * scale, cumulate(weights) * scale, inheritance)
 
     def ancestors(self, offset: Scalar) -> Int[Array, " particles"]:
         """Systematic resampling."""

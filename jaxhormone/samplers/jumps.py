@@ -9,7 +9,7 @@ from jaxtyping import Array, Float, Int, Scalar
 
 from jaxhormone.core.indexing import take
 from jaxhormone.core.locations import Points, Window
-from jaxhormone.core.mapping import unfused
+from jaxhormone.core.mapping import cumulate, unfused
 
 
 class Jump(NamedTuple):
@@ -74,9 +74,7 @@ def pick(uniform: Scalar, choices: Array) -> Int[Array, ""]:
 
 def pick_by(uniform: Scalar, weights: Float[Array, " choices"]) -> tuple[Int[Array, ""], Scalar]:
     """Also gives the sum of the weights."""
-    index = jnp.arange(len(weights))
-    # A CPU's `cumsum` is many times slower than this product.
-    cumulative = weights @ (index[:, None] <= index[None]).astype(weights.dtype)
+    cumulative = cumulate(weights)
     return jnp.sum(cumulative < uniform * cumulative[-1], dtype=jnp.int32), cumulative[-1]
 
 

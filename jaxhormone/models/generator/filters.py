@@ -12,7 +12,7 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray, Scalar
 from scipy.linalg import hadamard
 
 from jaxhormone.core import particle_filter
-from jaxhormone.core.mapping import unfused
+from jaxhormone.core.mapping import cumulate, unfused
 from jaxhormone.core.particle_filter import StateSpaceModel
 from jaxhormone.models.generator import signals
 from jaxhormone.models.generator.blocks import Blocks
@@ -96,7 +96,7 @@ class Menu(NamedTuple):
     """
 
     patterns: Bool[Array, "blocks patterns width"]
-    steps: Float[Array, "blocks patterns 4"]
+    steps: Float[Array, "4 blocks patterns"]
     log_counts: Float[Array, "blocks patterns"]
     noises: Float[Array, "blocks choices width"]
     basals: Float[Array, "blocks choices width"]
@@ -151,7 +151,7 @@ def draw_menu(key: PRNGKeyArray, blocks: Blocks, path: Path) -> tuple[Menu, Orde
     noises = signals.drift(jnp.zeros(()), jnp.concatenate([signs, -signs]) * shocks)
     basal = noises, jax.nn.sigmoid(noises), signals.last(noises, blocks.minutes[:, None])
     place = jnp.where(matches.any(axis=1), matches.argmax(axis=1), len(listed)).astype(jnp.int32)
-    return Menu(patterns, steps, log_counts, *basal), Order(place, 0 * place)
+    return Menu(patterns, jnp.moveaxis(steps, -1, 0), log_counts, *basal), Order(place, 0 * place)
 
 
 def _closeness(
@@ -171,17 +171,19 @@ def guided(model: Model, parameters: Parameters, menu: Menu) -> tuple[StateSpace
     """A filter that orders from the menu, mostly what the next sample calls for, and its inputs."""
     blocks, switching = model.blocks, model.switching(parameters)
     change = response(parameters, blocks)
-    pulsed = (menu.patterns * 1.0) @ change.pulsatile
+    listed = np.float32(1) * _listed(menu.patterns.shape[-1])
+    spare = jnp.sum(menu.patterns[:, -1, :, None] * change.pulsatile, axis=1, keepdims=True)
+    pulsed = jnp.concatenate([jnp.einsum("bwp,lw->blp", change.pulsatile, listed), spare], axis=1)
     basal = change.given[:, None] + menu.basals @ change.basal
-    within = jnp.exp(menu.log_counts + (menu.steps @ switching.log_steps()[..., None])[..., 0])
+    log_steps = zip(menu.steps, switching.log_steps().T, strict=True)
+    within = unfused(jnp.exp(sum((x * y[:, None] for x, y in log_steps), menu.log_counts)))
+    closeness = unfused(_closeness(blocks, parameters, change, pulsed.sum(axis=-1)))
     entry = switching.entry(blocks)[..., None]
     prior = jnp.where(menu.patterns[:, None, :, 0], entry, 1 - entry) * within[:, None]
-    closeness = _closeness(blocks, parameters, change, pulsed.sum(axis=-1))[:, None]
-    total, suited = (x.sum(axis=-1, keepdims=True) for x in (prior, prior * closeness))
-    favour = UNGUIDED_SHARE / total + (1 - UNGUIDED_SHARE) * closeness / jnp.maximum(suited, 1e-35)
-    # On a CPU this product is several times faster than `cumsum`.
-    upper = np.triu(np.ones((prior.shape[-1],) * 2, prior.dtype))
-    cumulative = jnp.matmul(prior * favour, upper, precision="highest")
+    # A pattern is proposed with its prior times `unguided + guidance * closeness`.
+    total, suited = (x @ jnp.ones(x.shape[-1]) for x in (prior, prior * closeness[:, None]))
+    unguided, guidance = UNGUIDED_SHARE / total, (1 - UNGUIDED_SHARE) / jnp.maximum(suited, 1e-35)
+    cumulative = cumulate(prior * (unguided[..., None] + guidance[..., None] * closeness[:, None]))
 
     def propose(particle: Particle, uniforms: Array, given: dict) -> Order:
         row, rest = jnp.divmod(uniforms[0] * FLIPS, 1)
@@ -191,12 +193,17 @@ def guided(model: Model, parameters: Parameters, menu: Menu) -> tuple[StateSpace
 
     def advance(particle: Particle, order: Order, given: dict) -> tuple[Particle, Scalar]:
         gain = given["pulsed"][order.pattern] + given["basal"][order.noise]
-        log_ratio = given["log_ratio"][particle.on * 1, order.pattern]
-        now, log_ratio, before = unfused(
-            (given["kept"] * particle.amounts + gain, log_ratio, particle.noise)
+        now, near, (before, was_on) = unfused(
+            (
+                given["kept"] * particle.amounts + gain,
+                given["closeness"][order.pattern],
+                (particle.noise, particle.on),
+            )
         )
+        unguided, guidance = (jnp.where(was_on, *given[x][::-1]) for x in ("unguided", "guidance"))
         # The first shock's density, over both of its signs.
-        log_ratio += jnp.log(jnp.cosh(given["pull"] * before)) - (given["memory"] * before) ** 2 / 2
+        log_ratio = jnp.log(jnp.cosh(given["pull"] * before) / (unguided + guidance * near))
+        log_ratio -= (given["memory"] * before) ** 2 / 2
         moved = Particle(now, given["ends_on"][order.pattern], given["ends"][order.noise])
         return moved, log_ratio + log_assay(given["samples"], now.sum(), parameters)
 
@@ -206,7 +213,9 @@ def guided(model: Model, parameters: Parameters, menu: Menu) -> tuple[StateSpace
         "memory": memory,
         "pull": memory * menu.noises[:, 0, 0],
         "ends": menu.ends,
-        "log_ratio": -jnp.log(favour),
+        "unguided": unguided,
+        "guidance": guidance,
+        "closeness": closeness,
         "pulsed": pulsed,
         "basal": basal,
         "kept": change.kept,

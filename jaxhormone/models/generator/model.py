@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax.scipy.special import log_ndtr
 from jaxtyping import Array, Float, PRNGKeyArray, Scalar
 from numpyro.distributions import Distribution
 
 from jaxhormone.core.mapping import accumulate
+from jaxhormone.core.normal import log_ndtr
 from jaxhormone.models.generator.blocks import Blocks, Samples
 from jaxhormone.models.generator.signals import Path, Switching
 
