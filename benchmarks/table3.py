@@ -80,7 +80,7 @@ def hormone_cells(fit: jaxhormone.Fit, name: str, truth: Simulation) -> dict[str
         latent["mass_spread"] ** 2,
     )
     true = parameters(name)
-    cells = dict(zip(true, map(judge, draws, true.values()), strict=True))
+    cells = dict(zip(true, map(judge, draws, true.values(), strict=True), strict=True))
     pulses, times = truth.pulses[truth.pulses["hormone"] == name], truth.series["time (min)"]
     inside = pulses[pulses["time"].between(times.min(), times.max())].groupby("subject")["mass"]
     for label, quantity, totals in (

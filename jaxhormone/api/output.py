@@ -4,7 +4,6 @@ import os
 import time
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TypeVar
 
 import pandas as pd
 
@@ -16,7 +15,6 @@ from jaxhormone.results.fit import Fit
 from jaxhormone.results.learned import GrowthModel
 
 PathLike = str | os.PathLike
-Result = TypeVar("Result", Fit, GrowthModel)
 
 
 def check(out: PathLike | None, overwrite: bool) -> None:
@@ -24,7 +22,7 @@ def check(out: PathLike | None, overwrite: bool) -> None:
         folder.check_destination(Path(out), overwrite)
 
 
-def deliver(
+def deliver[Result: (Fit, GrowthModel)](
     fit: Result, out: PathLike | None, overwrite: bool, start: float | None = None
 ) -> Result:
     """Write the folder, if one is wanted. The total time counts from `start`.
@@ -51,7 +49,9 @@ def deliver(
     return fit
 
 
-def save(fit: Result, out: PathLike, *, overwrite: bool = False) -> None:
+def save[Result: (Fit, GrowthModel)](
+    fit: Result, out: PathLike, *, overwrite: bool = False
+) -> None:
     """Write a fit's folder, with its report. `load` reads it back."""
     check(out, overwrite)
     deliver(fit, out, overwrite)

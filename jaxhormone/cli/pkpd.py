@@ -48,7 +48,7 @@ def _protocol(number: int, text: str) -> "jaxhormone.Protocol":
         fields: dict = dict(part.strip().split("=") for part in text.split(","))
         fields |= {x: float(fields[x]) for x in ("wait", "dose", "threshold") if x in fields}
         return jaxhormone.Protocol(fields.pop("name", f"own {number}"), **fields)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(
             f"--protocol is {text!r}. Write it as, say, route=iv,hour=20:00,wait=12, and add "
             "name=, dose= or threshold= as needed."

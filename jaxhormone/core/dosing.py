@@ -1,7 +1,5 @@
 """A dosing schedule as intervals of constant input, which end at every dose and sample."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple

@@ -20,7 +20,7 @@ def _erfcx_coefficients(degree: int) -> list[float]:
 def scaled_tail(z: Array) -> Array:
     """exp(z²/2) Φ(−|z|), by a polynomial for erfcx(x) in (3 − x) / (3 + x).
 
-    JAX 0.10's erfcx gives 0 or NaN from 9.2 to 9.4 in float32, and costs two more exponentials.
+    JAX's own erfcx costs two more exponentials.
     """
     # `abs` would have the wrong slope at z = 0.
     scale = 6 / (3 + jnp.where(z > 0, z, -z) / math.sqrt(2))

@@ -84,7 +84,7 @@ class Shares(NamedTuple):
     log_inheritance: Float[Array, " particles"]
 
     @classmethod
-    def of(cls, cloud: Cloud, exponent: float) -> "Shares":
+    def of(cls, cloud: Cloud, exponent: float) -> Shares:
         tempered = exponent * jnp.maximum(cloud.log_weights - cloud.log_weights.max(), -80)
         weights = jnp.exp(tempered)
         scale = len(weights) / weights.sum()

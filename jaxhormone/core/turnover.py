@@ -26,10 +26,10 @@ class Clock(NamedTuple):
     sin: Array
 
     @classmethod
-    def at(cls, time: Array) -> "Clock":
+    def at(cls, time: Array) -> Clock:
         return cls(jnp.cos(OMEGA * time), jnp.sin(OMEGA * time))
 
-    def later(self, hours: Array) -> "Clock":
+    def later(self, hours: Array) -> Clock:
         """By at most 2 hours. On a CPU these series are vectorised, and `cos` is not."""
         angle = OMEGA * hours
         cos = sin = jnp.ones_like(angle)

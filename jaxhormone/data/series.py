@@ -64,7 +64,7 @@ class Series:
         ):
             object.__setattr__(self, name, value)
 
-    def renamed(self, person: str) -> "Series":
+    def renamed(self, person: str) -> Series:
         subject = person + self.subject.removeprefix(self.person)
         return replace(self, subject=subject, person=person)
 

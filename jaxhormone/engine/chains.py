@@ -39,7 +39,7 @@ class Padded(NamedTuple):
     group: Hashable
 
     @classmethod
-    def of(cls, sampler: Sampler, job: Job) -> "Padded":
+    def of(cls, sampler: Sampler, job: Job) -> Padded:
         capacity, series = _room(job.capacity), shapes.pad_series(job.series, sampler.padding)
         data = shapes.single_precision(job.assemble(series))
         packed = Packed.of(data)

@@ -58,7 +58,7 @@ class Slot(NamedTuple):
         try:
             with np.load(self.path) as saved:
                 return dict(saved)
-        except (zipfile.BadZipFile, EOFError, ValueError):
+        except zipfile.BadZipFile, EOFError, ValueError:
             # A power cut can leave this. Sampling again gives the same draws.
             return None
 

@@ -21,7 +21,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "cpu": {
         # Cores are shared out by chain. Splitting small operations over them only adds waiting.
         "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
-        # At level 3, JAX 0.10 unrolls short loops into scalar code instead of vectorising them.
+        # At the default level, 3, a sweep takes longer to compile and to run.
         "xla_backend_optimization_level": 2,
         "xla_cpu_prefer_vector_width": 512,
     },
@@ -45,12 +45,6 @@ def configure_jax() -> None:
     The command line does; a script decides for itself. Compiled programs are kept in the user's
     cache folder, unless JAX has been given another.
     """
-    if jax.__version_info__ < (0, 12):
-        # These versions schedule a loop's operations one by one, which takes longer than a jump's
-        # arithmetic, unless the loop is under this size. There is no such option per program.
-        flag = "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1000000"
-        if "xla_backend_extra_options" not in (flags := os.environ.get("XLA_FLAGS", "")):
-            os.environ["XLA_FLAGS"] = f"{flags} {flag}".strip()
     # A chain has a thread of its own already, and handing it to another costs about 5%.
     jax.config.update("jax_cpu_enable_async_dispatch", False)
     # Take a GPU's memory as it is needed, and so none for a fit on the CPU.

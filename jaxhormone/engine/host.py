@@ -4,14 +4,13 @@ import asyncio
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import loky
 
 from jaxhormone.engine import hardware
 
-Result = TypeVar("Result")
 FEWEST_CORES, SUBJECTS_PER_PROCESS = 6, 16
 """With fewer cores, the interpreter's lock holds nothing up."""
 _SINGLE_THREADED = dict.fromkeys(
@@ -19,7 +18,7 @@ _SINGLE_THREADED = dict.fromkeys(
 )
 
 
-def _on_cpu(function: Callable[..., Result], *arguments: Any) -> Result:
+def _on_cpu[Result](function: Callable[..., Result], *arguments: Any) -> Result:
     with hardware.computing_on(hardware.cpus()):
         return function(*arguments)
 
@@ -44,7 +43,7 @@ class Host:
         self.finishing = asyncio.Semaphore(cores)
         """Results wait here, so that diagnostics, which hold a batch up, need not wait for them."""
 
-    async def __call__(self, function: Callable[..., Result], *arguments: Any) -> Result:
+    async def __call__[Result](self, function: Callable[..., Result], *arguments: Any) -> Result:
         if self.processes:
             # What cannot be sent to a process runs here, and a real failure fails here again.
             with suppress(Exception):

@@ -39,7 +39,7 @@ class Packed:
     order: tuple[int, ...] = field(metadata={"static": True})
 
     @classmethod
-    def of(cls, tree: PyTree) -> "Packed":
+    def of(cls, tree: PyTree) -> Packed:
         leaves, structure = jax.tree.flatten(tree)
         marked = jax.tree.unflatten(structure, map(_Marker, range(len(leaves))))
         order = tuple(dict.fromkeys([*_markers(marked), *range(len(leaves))]))

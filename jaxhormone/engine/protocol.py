@@ -73,7 +73,7 @@ class Settings:
     device: str = "auto"
     layout: str = "auto"
     shared: bool = False
-    checkpoint: "Checkpoint | None" = None
+    checkpoint: Checkpoint | None = None
 
     def __post_init__(self) -> None:
         limits = {

@@ -65,6 +65,6 @@ class Spool:
 
         try:
             rest = pickle.dumps(result, protocol=5, buffer_callback=stays)
-        except (pickle.PicklingError, AttributeError, TypeError):
+        except pickle.PicklingError, AttributeError, TypeError:
             return result
         return pickle.loads(rest, buffers=map(self._moved, large))

@@ -1,7 +1,7 @@
 """What the models' simulators share."""
 
 from collections.abc import Callable, Mapping
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,6 @@ import pandas as pd
 from jaxhormone.errors import InputError
 
 MOST_SUBJECTS = 10_000
-Scenario = TypeVar("Scenario")
 
 
 class Simulation(NamedTuple):
@@ -20,7 +19,7 @@ class Simulation(NamedTuple):
     parameters: pd.DataFrame
 
 
-def choose(scenario: str | Scenario, named: Mapping[str, Scenario]) -> Scenario:
+def choose[Scenario](scenario: str | Scenario, named: Mapping[str, Scenario]) -> Scenario:
     if not isinstance(scenario, str):
         return scenario
     if scenario not in named:

@@ -74,7 +74,7 @@ class Fit:
         self.tables[name] = table
         self.run["tables"] = list(self.tables)
 
-    def only(self, subject: str) -> "Fit":
+    def only(self, subject: str) -> Fit:
         """The same fit, cut down to one subject."""
         tables = (table[table["subject"] == subject] for table in (self.summary, self.pulses))
         groups = {
@@ -89,7 +89,7 @@ class Fit:
                 fit.add_table(name, table[table["subject"] == subject])
         return fit
 
-    def hormone(self, name: str) -> "Fit":
+    def hormone(self, name: str) -> Fit:
         """A paired fit cut down to one hormone, or to the link with both names: "lh-fsh"."""
         tables = (table[table["hormone"] == name] for table in (self.summary, self.pulses))
         groups = {group: x.to_dataset() for group, x in self.posterior.children.items()}

@@ -198,7 +198,9 @@ def _move(
 ) -> tuple[BirthDeathState, BirthDeathInfo]:
     """`spent` is the part of the log ratio by which the move has been judged already."""
     jumps = target.proposal(noise[:, :UNIFORMS], *(x.points for x in state.processes))
-    proposals = map(_propose, state.processes, jumps, noise[:, -SPARE_SLOTS:], target.processes)
+    proposals = map(
+        _propose, state.processes, jumps, noise[:, -SPARE_SLOTS:], target.processes, strict=True
+    )
     moved, log_ratios = zip(*proposals, strict=True)
     proposed = init(moved, target.logdensity_fn)
     # A free term's row is only multiplied by zero, so a rejection need not restore it.

@@ -42,7 +42,7 @@ class Tuning(NamedTuple):
         places = (jnp.arange(bins, dtype=self.birth_weights.dtype) + 0.5) / bins
         return self.window.start + self.window.length * places
 
-    def aimed(self, weights: Float[Array, " bins"]) -> "Tuning":
+    def aimed(self, weights: Float[Array, " bins"]) -> Tuning:
         """With births in proportion to the weights."""
         shares = weights / weights.sum()
         return self._replace(birth_weights=shares, birth_cumulative=jnp.cumsum(shares))

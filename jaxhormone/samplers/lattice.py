@@ -31,7 +31,7 @@ class Comb(NamedTuple):
     log_weights: Float[Array, " teeth"]
 
     @classmethod
-    def through(cls, value: Scalar, log_prior_fn: Callable[[Scalar], Scalar]) -> "Comb":
+    def through(cls, value: Scalar, log_prior_fn: Callable[[Scalar], Scalar]) -> Comb:
         steps = jnp.arange(TEETH, dtype=value.dtype) / TEETH
         teeth = value * SPAN ** (steps - (jnp.log(value) / math.log(SPAN) % 1 + steps >= 1))
         return cls(teeth, jax.vmap(log_prior_fn)(teeth) + jnp.log(teeth))

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from blackjax.adaptation.step_size import DualAveragingAdaptationState, dual_averaging_adaptation
 from jaxtyping import Array, ArrayLike, PRNGKeyArray, Scalar
 
-from jaxhormone.samplers.metropolis import State, accept, choose
+from jaxhormone.samplers.metropolis import accept, choose
 
 DOUBLINGS = 9
 
@@ -62,7 +62,7 @@ def kernel(
     return state.position, tuning._replace(averaging=averaging), found
 
 
-def correct(
+def correct[State](
     key: PRNGKeyArray, proposed: tuple[State, Scalar], current: tuple[State, Scalar]
 ) -> tuple[State, Scalar]:
     """Each state comes with the exact log density less the one that NUTS steered by.

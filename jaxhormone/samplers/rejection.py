@@ -1,16 +1,14 @@
 """Exact draws by rejection."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import PRNGKeyArray, Scalar
 
-State = TypeVar("State")
 
-
-def by_rejection(
+def by_rejection[State](
     key: PRNGKeyArray, propose: Callable[[PRNGKeyArray], tuple[State, Scalar]]
 ) -> State:
     """`propose` gives a draw, and the log of its chance of being kept."""

@@ -142,7 +142,7 @@ class Regression(NamedTuple):
     mean: Float[Array, " terms"]
     covariance: Float[Array, "terms terms"]
 
-    def remove(self, term: Array, enabled: Array) -> tuple["Regression", Scalar, Scalar]:
+    def remove(self, term: Array, enabled: Array) -> tuple[Regression, Scalar, Scalar]:
         """Also returns the term's score, and the log Jacobian of the map to it."""
         column = jnp.where(enabled, self.covariance[term], 0)
         variance = jnp.where(enabled, column[term], 1)
@@ -164,7 +164,7 @@ class Regression(NamedTuple):
         overlaps: Float[Array, " terms"],
         own: Gaussian,
         matrix: Float[Array, "terms terms"],
-    ) -> tuple["Regression", Scalar]:
+    ) -> tuple[Regression, Scalar]:
         """`overlaps` is the term's row of the precision `matrix`; `own` its diagonal and shift."""
         explained = overlaps @ self.covariance
         # One refinement. Without it, rounding errors compound when terms are nearly collinear.

@@ -5,7 +5,7 @@ no valley. The two exchange states by a Metropolis rule, so the first stays exac
 """
 
 from collections.abc import Callable
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,16 +14,13 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxhormone.samplers.metropolis import accept, choose
 
-State = TypeVar("State")
-Info = TypeVar("Info")
-
 SCOUT_SHARE = 0.75
 """Of the sweeps. The rest keep the first chain moving while the scout is far away."""
 RAREST = 0.002
 """The share of draws that every count is given beside its own."""
 
 
-class Pair(NamedTuple, Generic[State]):
+class Pair[State](NamedTuple):
     main: State
     scout: State
 
@@ -35,7 +32,7 @@ def bridging_bias(counts: np.ndarray, size: int) -> np.ndarray:
     return np.log(np.minimum(rising, falling) / shares)
 
 
-def kernel(
+def kernel[State, Info](
     key: PRNGKeyArray,
     pair: Pair[State],
     sweep_fn: Callable[[PRNGKeyArray, State, Array], tuple[State, Info]],

@@ -50,7 +50,7 @@ class Whitening(NamedTuple):
     own: Float[Array, "size 2*size+1 individuals"]
 
     @classmethod
-    def of(cls, evidence: Evidence, root: Array, prior_precision: Array) -> "Whitening":
+    def of(cls, evidence: Evidence, root: Array, prior_precision: Array) -> Whitening:
         """The mean's prior is normal about 0, with this diagonal precision."""
         size = len(root)
         both = jnp.concatenate([root, jnp.eye(size)], axis=1)

@@ -3,7 +3,6 @@
 import re
 from dataclasses import replace
 from functools import partial
-from unittest.mock import Mock
 
 import jax
 import numpy as np
@@ -14,6 +13,7 @@ from jaxhormone.engine import compiler, hardware, programs, runner, shapes
 from jaxhormone.engine.chains import Padded
 from jaxhormone.engine.diagnostics import diagnose
 from jaxhormone.engine.protocol import Outcome, Run, Settings
+from jaxhormone.models.deconvolution.pair.evidence import Evidence
 from jaxhormone.models.growth import genetic, network
 from tests.conftest import CLEAR
 from tests.judging import LARGEST_Z, worst
@@ -56,7 +56,9 @@ def handed(request, monkeypatch):
 
     def intercept(sampler, jobs, settings, progress=None):
         if request.param == "pair" and settings.draws:
-            return Run([Outcome("converged", result=Mock(lags=np.full(4, 15.0)))], {}, 0, 0)
+            return Run(
+                [Outcome("converged", result=Evidence(1.0, lags=np.full(4, 15.0)))], {}, 0, 0
+            )
         raise HandedError(sampler, jobs[0])
 
     with monkeypatch.context() as patch, pytest.raises(HandedError) as caught:

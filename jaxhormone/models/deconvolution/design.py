@@ -69,7 +69,7 @@ def _covariate(name: str, cohort: Sequence[Series]) -> _Term:
 
 
 def _interaction(groups: _Term, visits: _Term) -> _Term:
-    columns = np.array(list(map(np.kron, groups.columns, visits.columns)))
+    columns = np.array(list(map(np.kron, groups.columns, visits.columns, strict=True)))
     contrasts = [
         (
             f"{group} ({visit} against {earlier})",

@@ -42,7 +42,7 @@ class Jumper(NamedTuple):
     comb: lattice.Comb | None
 
     @classmethod
-    def of(cls, model: Model, state: State, tuning: Tuning) -> "Jumper":
+    def of(cls, model: Model, state: State, tuning: Tuning) -> Jumper:
         process = Process(
             lambda times: model.responses(state, times, model.samples.times),
             model.window,

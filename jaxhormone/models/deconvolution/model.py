@@ -104,7 +104,7 @@ class State(NamedTuple):
     def log_masses(self) -> Float[Array, " slots"]:
         return unfused(jnp.log(jnp.where(self.pulses.active, self.masses, 1)))
 
-    def changed(self, **parameters: Scalar) -> "State":
+    def changed(self, **parameters: Scalar) -> State:
         return self._replace(parameters=self.parameters | parameters)
 
 
@@ -178,7 +178,7 @@ class Model(NamedTuple):
         """A lone series' priors of all parameters but `median_mass`."""
         return {**self.priors.independent, **self.pieces.priors}
 
-    def in_order(self) -> "Model":
+    def in_order(self) -> Model:
         """With its padding at the last sample's time."""
         times = self.samples.times
         times = jnp.where(jnp.arange(len(times)) > jnp.argmax(times), times.max(), times)

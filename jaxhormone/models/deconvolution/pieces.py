@@ -42,7 +42,7 @@ class Pieces(NamedTuple):
         return {name: prior for piece in self for name, prior in piece.priors.items()}
 
     @property
-    def bare(self) -> "Pieces":
+    def bare(self) -> Pieces:
         """Without priors, whose leaves change order between processes and so defeat the cache."""
 
         def is_prior(node: object) -> bool:

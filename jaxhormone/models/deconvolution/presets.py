@@ -38,7 +38,7 @@ class Preset:
                 raise InputError(f"The prior's {name} is {value}. Give a positive number.")
 
     @classmethod
-    def generic(cls, spacing: float) -> "Preset":
+    def generic(cls, spacing: float) -> Preset:
         """A study samples about as fast as its hormone moves."""
         return cls(half_life=5 * spacing, interval=11 * spacing, width=spacing / 2, spread=1.0)
 

@@ -108,7 +108,9 @@ def merged(limit: np.ndarray | float, *bursts: Pulses) -> list[Pulses]:
         masses[:, close, i + 1] = total
         times[:, close, i] = masses[:, close, i] = np.nan
     order = np.argsort(times, axis=-1)
-    return list(map(Pulses, *(np.take_along_axis(x, order, axis=-1) for x in (times, masses))))
+    return list(
+        map(Pulses, *(np.take_along_axis(x, order, axis=-1) for x in (times, masses)), strict=True)
+    )
 
 
 def _shapes(pieces: Pieces, parameters: Parameters) -> dict[str, Array]:

@@ -73,7 +73,7 @@ class Scenario:
     variation: float = 0
     effects: Mapping[str, float] | None = field(default=None, hash=False)
 
-    def scaled(self, ratios: Mapping[str, float]) -> "Scenario":
+    def scaled(self, ratios: Mapping[str, float]) -> Scenario:
         """With some of the `VARIED` quantities multiplied."""
         for name, ratio in ratios.items():
             if name not in VARIED or not (isinstance(ratio, int | float) and 0 < ratio < np.inf):

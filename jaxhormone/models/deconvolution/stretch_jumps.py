@@ -41,7 +41,7 @@ class _Stretch(NamedTuple):
     size: int
 
     @classmethod
-    def of(cls, model: Model, state: State, pulses: Points, begin: Array, own: int) -> "_Stretch":
+    def of(cls, model: Model, state: State, pulses: Points, begin: Array, own: int) -> _Stretch:
         """Around `own` samples from the index `begin` on, which may lie outside the record."""
         times, reach = model.samples.times, model.reach(state)
         size = min(round(own * (1 + LEAD + LAG)), len(times))

@@ -102,7 +102,7 @@ class Menu(NamedTuple):
     basals: Float[Array, "blocks choices width"]
     ends: Float[Array, "blocks choices"]
 
-    def path(self, order: "Order") -> Path:
+    def path(self, order: Order) -> Path:
         rows = jnp.arange(len(self.patterns))
         return Path(self.patterns[rows, order.pattern], self.noises[rows, order.noise])
 

@@ -32,7 +32,7 @@ class Switching(NamedTuple):
     on: Float[Array, " blocks"]
 
     @classmethod
-    def of(cls, tau_on: Array, tau_off: Array, blocks: Blocks) -> "Switching":
+    def of(cls, tau_on: Array, tau_off: Array, blocks: Blocks) -> Switching:
         return cls(1 / tau_on[blocks.phase], 1 / tau_off[blocks.phase])
 
     def entry(self, blocks: Blocks) -> Float[Array, "blocks 2"]:

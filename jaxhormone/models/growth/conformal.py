@@ -22,7 +22,7 @@ class Errors(NamedTuple):
     changes: np.ndarray
 
     @classmethod
-    def of(cls, errors: np.ndarray, changes: np.ndarray) -> "Errors":
+    def of(cls, errors: np.ndarray, changes: np.ndarray) -> Errors:
         # At the rank level (n + 1), which is conformal prediction's allowance for a new patient.
         quantiles = (np.quantile(x, LEVELS, method="weibull") for x in (errors, np.abs(errors)))
         moment = changes @ changes.T / len(errors) / max(np.mean(errors**2), 1e-300)

@@ -32,7 +32,7 @@ class GrowthRegressor(RegressorMixin, BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
-    def fit(self, X: Any, y: Any) -> "GrowthRegressor":
+    def fit(self, X: Any, y: Any) -> GrowthRegressor:
         values, target = validate_data(
             self, X, y, dtype=float, ensure_all_finite="allow-nan", y_numeric=True
         )

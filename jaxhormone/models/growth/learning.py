@@ -22,7 +22,7 @@ class Scale(NamedTuple):
     sd: np.ndarray
 
     @classmethod
-    def of(cls, values: np.ndarray) -> "Scale":
+    def of(cls, values: np.ndarray) -> Scale:
         known = np.ma.masked_invalid(values)
         mean, sd = (np.ma.filled(x, 0.0) for x in (known.mean(axis=0), known.std(axis=0)))
         # An input that never varied can have taught nothing.
@@ -62,7 +62,7 @@ class Predictor(NamedTuple):
         return jax.tree.map(lambda x: np.asarray(x).tolist(), parts) | {"selected": self.selected}
 
     @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> "Predictor":
+    def from_json(cls, saved: dict[str, Any]) -> Predictor:
         x = jax.tree.map(np.array, saved, is_leaf=lambda x: isinstance(x, list))
         scales, networks = (
             (Scale(**x[n]) for n in ("inputs", "target")),

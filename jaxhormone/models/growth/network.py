@@ -75,7 +75,7 @@ class Search(NamedTuple):
     def tried(self) -> Array:
         return self.position + self.length * self.direction
 
-    def update(self, loss: Scalar, gradient: Array) -> "Search":
+    def update(self, loss: Scalar, gradient: Array) -> Search:
         """Polak-Ribière from a good enough point, or else a better length from a parabola."""
         before, after = self.gradient @ self.direction, gradient @ self.direction
         is_lower = loss < self.loss + 1e-4 * self.length * before
@@ -154,7 +154,7 @@ class Networks(NamedTuple):
         x: np.ndarray,
         y: np.ndarray,
         used: Any = 1.0,
-    ) -> "Networks":
+    ) -> Networks:
         """All in one vectorised call. `used` marks each network's rows of `x`."""
         seeds = random.integers(2**31, size=len(genes.first))
         used = padded(np.broadcast_to(used, (len(seeds), len(y))).astype(float))
@@ -169,5 +169,5 @@ class Networks(NamedTuple):
         )
         return np.hstack(list(found)).astype(float)
 
-    def take(self, index: np.ndarray) -> "Networks":
+    def take(self, index: np.ndarray) -> Networks:
         return jax.tree.map(lambda x: x[index], self)

@@ -27,7 +27,7 @@ class Population(NamedTuple):
     def typical(self) -> dict[str, np.ndarray]:
         return named(self.links, self.mean.T, self.window)
 
-    def thinned(self, draws: int) -> "Population":
+    def thinned(self, draws: int) -> Population:
         errors = {name: spaced(x, draws) for name, x in self.errors.items()}
         mean, root = spaced((self.mean, self.root), draws)
         return self._replace(mean=mean, root=root, errors=errors)
@@ -39,7 +39,7 @@ class Population(NamedTuple):
         errors = {name: np.repeat(x, each) for name, x in self.errors.items()}
         return named(self.links, rows.reshape(len(rows), -1), self.window) | errors
 
-    def join(self, other: "Population") -> "Population":
+    def join(self, other: Population) -> Population:
         """With further parameters that are independent of these."""
         before, after = (0, len(other.links)), (len(self.links), 0)
         roots = (np.pad(x.root, ((0, 0), y, y)) for x, y in ((self, before), (other, after)))
@@ -62,7 +62,7 @@ class Population(NamedTuple):
         )
 
     @classmethod
-    def from_dataset(cls, data: xr.Dataset, facts: dict) -> "Population":
+    def from_dataset(cls, data: xr.Dataset, facts: dict) -> Population:
         """`facts` are the study's, from run.json."""
         own = slice(len(facts["links"]))
         data = data.isel(parameter=own, factor=own)

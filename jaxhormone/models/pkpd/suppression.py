@@ -41,7 +41,7 @@ class Protocol(NamedTuple):
     dose: float | None = None
     threshold: float | None = None
 
-    def checked(self, dose: float, threshold: float) -> "Protocol":
+    def checked(self, dose: float, threshold: float) -> Protocol:
         """With the hour as a number, and these defaults."""
         where = f"Protocol {self.name}"
         own = self._replace(

@@ -45,12 +45,15 @@ def init(key: PRNGKeyArray, model: PairModel, terms: int) -> Chain:
 def _adapt(
     tunings: Sequence[Tuning], state: PairState, lessons: Sequence[Lesson], tuned: Array
 ) -> tuple[Tuning, ...]:
-    return tuple(map(partial(tuning.adapt, tuned=tuned), tunings, state[:2], lessons))
+    return tuple(map(partial(tuning.adapt, tuned=tuned), tunings, state[:2], lessons, strict=True))
 
 
 def retune(model: PairModel, chains: list[Chain], draws: PairState) -> list[Chain]:
     windows, pulses = [x.window for x in model[:2]], [x.pulses for x in draws[:2]]
-    told = [x._replace(tuning=tuple(map(tuning.doubt, x.tuning, windows, pulses))) for x in chains]
+    told = [
+        x._replace(tuning=tuple(map(tuning.doubt, x.tuning, windows, pulses, strict=True)))
+        for x in chains
+    ]
     return chain.add_scouts(told, draws)
 
 

@@ -105,7 +105,7 @@ def subject(
         "coupling": screened.result and screened.result.verdict,
         "bayes_factor": screened.result and screened.result.bayes_factor,
         "linked": linked is not None,
-        **dict(zip(ROLES, map(single.facts, pair, plan.choices), strict=True)),
+        **dict(zip(ROLES, map(single.facts, pair, plan.choices, strict=True), strict=True)),
     }
     outcome = linked or (_apart(pair, singles) if singles else screened)
     if outcome.result and linked and singles:
@@ -145,7 +145,7 @@ def fit(
     share = len(together) / max(len(together) + len(apart), 1)
     linking = [jobs.linked_job(cohort[i], plan.choices, usable[i].lags) for i in together]
     linked = runner.run(jobs.SAMPLER, linking, settings, stage(0, share))
-    alone = [job for i in apart for job in map(single.job, cohort[i], plan.choices)]
+    alone = [job for i in apart for job in map(single.job, cohort[i], plan.choices, strict=True)]
     singles = runner.run(single.SAMPLER, alone, settings, stage(share, 1 - share))
 
     joint = dict(zip(together, linked.outcomes, strict=True))

@@ -48,7 +48,7 @@ def all_quantities(
     pair: Pair, model: PairModel, draws: PairState, choices: tuple[Choices, Choices]
 ) -> dict[str, np.ndarray]:
     pulses = quantities.pulses(pair, draws, choices[0])
-    both = map(series_quantities, pair, model[:2], draws[:2], pulses, choices)
+    both = map(series_quantities, pair, model[:2], draws[:2], pulses, choices, strict=True)
     return quantities.link_quantities(pair, model, draws) | {
         f"{series.hormone} {name}": values
         for series, own in zip(pair, both, strict=True)
@@ -62,7 +62,7 @@ def result(
     own = {x: y for x, y in draws.response.parameters.items() if x not in model.link.priors}
     states = draws.driver, draws.response._replace(parameters=own)
     pulses = quantities.pulses(pair, draws, choices[0])
-    parts = list(map(single.result, pair, model[:2], states, pulses, choices))
+    parts = list(map(single.result, pair, model[:2], states, pulses, choices, strict=True))
     groups, times = side_by_side(pair, parts), quantities.linked_times(pair, draws)
     lag_sd = draws.response.parameters.get("lag_sd")
     groups["links"] = drawn(
@@ -86,7 +86,7 @@ def linked_job(pair: Pair, choices: tuple[Choices, Choices], first_lags: np.ndar
 
     return Job(
         series=(model.driver.samples, model.response.samples, model.simultaneous),
-        capacity=max(map(single.capacity, pair, choices)),
+        capacity=max(map(single.capacity, pair, choices, strict=True)),
         assemble=assemble,
         quantities=lambda draws: all_quantities(pair, model, draws, choices),
         finish=lambda model, draws: result(pair, model, draws, choices),

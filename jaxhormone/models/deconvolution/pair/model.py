@@ -97,7 +97,7 @@ class PairModel(NamedTuple):
             (driver["error_sd"], response["error_sd"]),
             response["error_correlation"],
         )
-        first, second = map(Model.residuals, self[:2], (driver, response), signals)
+        first, second = map(Model.residuals, self[:2], (driver, response), signals, strict=True)
         total = assay.log_dependence(samples, (first, second), self.simultaneous, correlation)
         if self.wisharts:
             total += self.wisharts[1].log_dependence(*errors, correlation)

@@ -63,7 +63,7 @@ def build_pair_model(
     first_lags: np.ndarray | None = None,
 ) -> PairModel:
     """The joint density of a pair. `choices` are the driver's and the response's."""
-    driver, response = map(build_model, pair, choices)
+    driver, response = map(build_model, pair, choices, strict=True)
     offset = pair.response.times[0] - pair.driver.times[0]
     # Driver pulses are unknown, not absent, wherever only the response was sampled.
     start = driver.window.start + min(offset, 0)

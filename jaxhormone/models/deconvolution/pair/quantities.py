@@ -32,7 +32,7 @@ UNITS = {
 
 def pulses(pair: Pair, draws: PairState, choices: Choices) -> list[Pulses]:
     """Each hormone's merged bursts. In the paper, responses merge where their drivers do."""
-    bursts = list(map(quantities.bursts, pair, draws[:2]))
+    bursts = list(map(quantities.bursts, pair, draws[:2], strict=True))
     limits = [quantities.resolution(x, y, choices) for x, y in zip(pair, draws[:2], strict=True)]
     if choices.paper:
         return quantities.merged(limits[0], *bursts)
@@ -41,7 +41,7 @@ def pulses(pair: Pair, draws: PairState, choices: Choices) -> list[Pulses]:
 
 def linked_times(pair: Pair, draws: PairState) -> np.ndarray:
     """The driver's and the response's, on a first axis. NaN where a burst has no response."""
-    driver, response = (x.times for x in map(quantities.bursts, pair, draws[:2]))
+    driver, response = (x.times for x in map(quantities.bursts, pair, draws[:2], strict=True))
     partners = np.asarray(draws.partners)[..., : driver.shape[-1]]
     answers = np.take_along_axis(response, np.maximum(partners - 1, 0), axis=-1)
     return np.where(partners > 0, [driver, answers], np.nan)

@@ -281,11 +281,15 @@ def sweep(
     )
     processes = driver.process, response.process
     ends, infos = _jump(keys[2], model, jumpers, processes, count_bias, jnp.asarray(rounds))
-    jumped = list(map(Jumper.finish, jumpers, keys[5:], (end.configuration for end in ends)))
+    jumped = list(
+        map(Jumper.finish, jumpers, keys[5:], (end.configuration for end in ends), strict=True)
+    )
     signals = [end.configuration.signal for end in ends]
     moved = _move_hyperparameters(keys[3], model, jumped[0], jumped[1], signals)
     first = moves.hold(jumped[0], moved[0], placing, ["interval"])
     second = moves.hold(jumped[1], moved[1], placing, ["median_mass"])
-    lessons = list(map(Jumper.lesson, jumpers, (driver.rates, response.rates), infos, signals))
+    lessons = list(
+        map(Jumper.lesson, jumpers, (driver.rates, response.rates), infos, signals, strict=True)
+    )
     state = PairState(first, second, model.sample_partners(keys[4], first, second))
     return state, (lessons, jumping.is_full([*infos[0], *infos[1]]))

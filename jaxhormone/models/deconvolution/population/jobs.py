@@ -74,7 +74,9 @@ class Cohort(NamedTuple):
 
     def job(self, first_lags: np.ndarray | None = None) -> Job:
         model = build_population(*self, first_lags)
-        capacity = max(max(map(single.capacity, own, self.choices)) for own in self.series)
+        capacity = max(
+            max(map(single.capacity, own, self.choices, strict=True)) for own in self.series
+        )
         return Job(
             # These only seed the chains. The model has its samples padded and stacked already.
             series=[side.samples.log_values.ravel() for side in sides(model.members)],

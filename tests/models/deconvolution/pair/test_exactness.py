@@ -104,7 +104,7 @@ def patches(faults):
 
 def poor_tunings(model):
     names = moves.transported(model.driver), sweep.transported(model)
-    return tuple(map(exactness.poor_tuning, model[:2], names))
+    return tuple(map(exactness.poor_tuning, model[:2], names, strict=True))
 
 
 PAIR = exactness.Case(
