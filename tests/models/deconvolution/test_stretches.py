@@ -90,9 +90,10 @@ def test_stretches_keep_track_of_the_whole_concentration():
 
     @jax.jit
     def jump(key):
-        jumper = Jumper.of(model, state, chain.init(key, model, 128).tuning)
+        tuning = chain.init(key, model, 128).tuning
+        jumper, prior = Jumper.of(model, state, tuning), tuning.prior_factors(model, state)
         signal = model.concentration(state)
-        end, _ = stretch_jumps.jump(key, jumper, STRETCHES, signal, sweep.MIX)
+        end, _ = stretch_jumps.jump(key, jumper, prior, STRETCHES, signal, sweep.MIX)
         return end, model.concentration(jumper.finish(key, end))
 
     end, expected = jump(jax.random.key(1))

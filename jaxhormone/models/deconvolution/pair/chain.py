@@ -14,7 +14,7 @@ from jaxhormone.models.deconvolution.pair.sweep import sweep, transported
 from jaxhormone.models.deconvolution.tuning import Lesson, Tuning
 from jaxhormone.samplers import umbrella
 
-ROUND_SWEEPS, MOST_ROUNDS = 800, 4
+ROUND_SWEEPS, MOST_ROUNDS = 1200, 4
 """The longer a pair runs, the likelier that its count holds it up, and the more it jumps."""
 
 
