@@ -14,6 +14,8 @@ from jaxhormone.models.deconvolution.pair.sweep import sweep, transported
 from jaxhormone.models.deconvolution.tuning import Lesson, Tuning
 from jaxhormone.samplers import umbrella
 
+ORPHAN_SLOTS = 8
+"""A weak response now and then has a crowd of small orphans, which would make both sides grow."""
 ROUND_SWEEPS, MOST_ROUNDS = 1200, 4
 """The longer a pair runs, the likelier that its count holds it up, and the more it jumps."""
 
@@ -22,7 +24,8 @@ def init(key: PRNGKeyArray, model: PairModel, terms: int) -> Chain:
     """Responses start small, so that the driver alone decides where pulses are placed."""
     keys = jax.random.split(key, 3)
     driver = chain.first_state(keys[0], model.driver, terms)
-    response = chain.first_state(keys[1], model.response, terms)
+    spare = 0 if model.driver.pooled else ORPHAN_SLOTS
+    response = chain.first_state(keys[1], model.response, terms + spare)
     zero = jnp.zeros_like(model.offset)
     guesses = {
         "lag": jax.random.choice(keys[2], model.first_lags),
@@ -39,7 +42,7 @@ def init(key: PRNGKeyArray, model: PairModel, terms: int) -> Chain:
         tuning.init(model.driver, driver, len(moves.transported(model.driver))),
         tuning.init(model.response, response, len(transported(model))),
     )
-    return Chain(umbrella.Pair(state, state), tunings, jnp.zeros(2 * terms, zero.dtype))
+    return Chain(umbrella.Pair(state, state), tunings, jnp.zeros(2 * terms + spare, zero.dtype))
 
 
 def _adapt(

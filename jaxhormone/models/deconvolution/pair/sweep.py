@@ -26,7 +26,7 @@ PAIRED_MIX = ((jumps.birth_or_death, 1.0), (jumps.split_or_merge, 0.5), (jumps.l
 ALONE = 0.1
 """The least share of the paired jumps in which the response stays as it is."""
 DRIVER_MIX = ((jumps.shift, 0.87),)
-RESPONSE_MIX = ((jumps.birth_or_death, 0.18), (toggle, 0.75), (jumps.shift, 0.12))
+RESPONSE_MIX = ((jumps.birth_or_death, 0.15), (toggle, 0.6), (jumps.shift, 0.1))
 LINK_BLOCKS = (
     moves.MASS_PARAMETERS,
     ("log_odds", "interval"),
