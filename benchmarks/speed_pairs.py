@@ -29,7 +29,10 @@ def main() -> None:
             "pair": "--driver lh --response fsh",
         }.items():
             arguments = ["deconvolve", str(source), *choice.split()]
-            fit, results[name] = speed.run_ours(sys.executable, arguments, Path(folder, name))
+            # Chains are timed warm, since a compilation for one subject slows the others'.
+            cache, results[name] = Path(folder, name), {}
+            for state in ("cold", "warm"):
+                fit, results[name][state] = speed.run_ours(sys.executable, arguments, cache)
             seconds[name] = fit.subjects["seconds"]
             results[name]["core_seconds"] = seconds[name].round(1).tolist()
     # Charge each pair its share of the evidence, the diagnostics and the summaries too.
