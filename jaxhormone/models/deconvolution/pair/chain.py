@@ -14,8 +14,11 @@ from jaxhormone.models.deconvolution.pair.sweep import sweep, transported
 from jaxhormone.models.deconvolution.tuning import Lesson, Tuning
 from jaxhormone.samplers import umbrella
 
-ORPHAN_SLOTS = 8
-"""A weak response now and then has a crowd of small orphans, which would make both sides grow."""
+ORPHAN_SLOTS = 6
+"""A weak response now and then has a crowd of small orphans, which would make both sides grow.
+
+These make 32 at the least capacity. XLA splits a sum of more into several kernels.
+"""
 ROUND_SWEEPS, MOST_ROUNDS = 1200, 4
 """The longer a pair runs, the likelier that its count holds it up, and the more it jumps."""
 
