@@ -78,7 +78,7 @@ def pick_by(uniform: Scalar, weights: Float[Array, " choices"]) -> tuple[Int[Arr
     return jnp.sum(cumulative < uniform * cumulative[-1], dtype=jnp.int32), cumulative[-1]
 
 
-def _far_step(uniforms: Float[Array, " 2"], tuning: Tuning) -> Scalar:
+def far_step(uniforms: Float[Array, " 2"], tuning: Tuning) -> Scalar:
     """Log-logistic, either way."""
     size = tuning.far_scale * jnp.sqrt(uniforms[1] / (1 - uniforms[1]))
     return jnp.where(uniforms[0] < 0.5, size, -size)
@@ -90,7 +90,7 @@ def shift(uniforms: Float[Array, " 4"], points: Points, tuning: Tuning) -> Jump:
     leaning = uniforms[0] * (0.4 + uniforms[0] * (1.8 - 1.2 * uniforms[0]))
     position = pick(leaning, points.count)
     near = tuning.shift_scale * jnp.tan(math.pi * (uniforms[1] - 0.5))
-    step = jnp.where(uniforms[2] < FAR_SHIFTS, _far_step(uniforms[1::2], tuning), near)
+    step = jnp.where(uniforms[2] < FAR_SHIFTS, far_step(uniforms[1::2], tuning), near)
     time = points.times[position] + step
     some = points.count > 0
     one = some.astype(jnp.int32)
@@ -101,7 +101,7 @@ def leap(uniforms: Float[Array, " 4"], points: Points, tuning: Tuning) -> Jump:
     """Move one point by about `far_scale`. It is chosen by `birth_weights`, which mark doubt."""
     weights = points.active * tuning.density(points.times)
     position, total = pick_by(uniforms[1], weights)
-    time = points.times[position] + _far_step(uniforms[2:], tuning)
+    time = points.times[position] + far_step(uniforms[2:], tuning)
     old, new, some = weights[position], tuning.density(time), points.count > 0
     log_ratio = jnp.where(some, jnp.log(new * total / (old * (total - old + new))), -jnp.inf)
     return Jump(

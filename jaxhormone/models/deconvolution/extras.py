@@ -1,4 +1,4 @@
-"""Moves that only some pieces need. With the default pieces they compile to nothing."""
+"""Moves that only some pieces need. With the others they compile to nothing."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -9,11 +9,13 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray, Scalar
 from numpyro.distributions import Distribution
 
 from jaxhormone.core import noise
-from jaxhormone.core.locations import Parameters
+from jaxhormone.core.locations import Parameters, gaps
 from jaxhormone.models.deconvolution import moves
 from jaxhormone.models.deconvolution.model import Model, State
+from jaxhormone.samplers import jumps
 from jaxhormone.samplers.metropolis import accept
 
+HOPS = 3
 SPIKE = 2.5
 """In mean steps between neighbouring samples."""
 
@@ -59,6 +61,42 @@ def while_placing(model: Model, placing: Bool[Array, ""]) -> Model:
         samples=samples._replace(present=samples.present & ~(placing & jnp.pad(is_spike, 1))),
         pieces=pieces._replace(error=_Placing(pieces.error, placing)),
     )
+
+
+def hop(
+    key: PRNGKeyArray, model: Model, state: State, signal: Array, proposals: jumps.Tuning
+) -> tuple[State, Array]:
+    """Far shifts that keep a pulse's tail and the other coefficients as they are.
+
+    A pulse that passes a sample makes a stray of it. The surrogate has not, and would pull the
+    masses of a refitting jump so far off that the pulse seldom went there or came back.
+    """
+
+    def log_density(state: State, signal: Array) -> Scalar:
+        is_inside = jnp.all(gaps(state.pulses, model.window) > 0)
+        return jnp.where(is_inside, model.log_conditional(state, signal), -jnp.inf)
+
+    def step(current: tuple, uniforms: Array) -> tuple[tuple, None]:
+        now, signal, before = current
+        slot = jumps.pick(uniforms[0], now.pulses.count)
+        change = jnp.stack([0, jumps.far_step(uniforms[1:3], proposals)])
+        times = jnp.clip(now.pulses.times[slot] + change, *model.window)
+        curves = model.responses(now, times, model.samples.times)
+        tails = model.responses(now, times, times.max(keepdims=True) + 3 * model.spacing)[:, 0]
+        mass, ratio = now.masses[slot], tails[0] / tails[1]
+        moved = now._replace(
+            pulses=now.pulses._replace(times=now.pulses.times.at[slot].add(change[1])),
+            coefficients=now.coefficients.at[now.fixed_terms + slot].set(mass * ratio),
+        )
+        signal += mass * (ratio * curves[1] - curves[0])
+        after = log_density(moved, signal)
+        log_ratio = jnp.where(now.pulses.count > 0, after - before + jnp.log(ratio), -jnp.inf)
+        return accept(uniforms[3], log_ratio, (moved, signal, after), current)[0], None
+
+    if isinstance(model.pieces.error, noise.Normal) or model.stretches:
+        return state, signal
+    uniforms = jax.random.uniform(key, (HOPS, 4), signal.dtype)
+    return jax.lax.scan(step, (state, signal, log_density(state, signal)), uniforms)[0][:2]
 
 
 def _move_widths(

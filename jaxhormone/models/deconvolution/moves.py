@@ -24,7 +24,7 @@ MASS_SLOPE, WIDTH_DELAY, HALF_LIFE_LEAD = -0.35, 0.27, 0.2
 SD_OF_ONE_PULSE = 0.55
 """About what one pulse leaves of the log of a parameter of masses or intervals."""
 DRIFT_SHARE = 1 / 3
-"""Of the sweeps. The default baseline's drift is seldom what holds a chain up."""
+"""Of the sweeps. The default baseline's drift seldom holds up a chain, but for a population's."""
 
 
 class Conditional(NamedTuple):
@@ -145,7 +145,7 @@ def transport_parameters(
     pulses = state.pulses.count + position.dtype.type(1)
     is_drift, keys = jnp.array([name == "drift" for name in names]), jax.random.split(key)
     scales = freedom * tuning.sizes.transport / jnp.where(is_drift, 1, jnp.sqrt(pulses))
-    share = DRIFT_SHARE if isinstance(model.pieces.baseline, Drifting) else 1
+    share = DRIFT_SHARE if isinstance(model.pieces.baseline, Drifting) and not model.pooled else 1
     is_due = ~is_drift | (jax.random.uniform(keys[0], (), position.dtype) < share)
     end, rates = transport.kernel(keys[1], start, surrogate_fn, logdensity_fn, scales * is_due)
     rates = jnp.where(is_due, rates, TARGET_RATES.transport)

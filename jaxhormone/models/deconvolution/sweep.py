@@ -29,7 +29,7 @@ def sweep(
     """
     model = extras.while_placing(model.in_order() if model.stretches else model, placing)
     target, blocks = moves.Conditional(model), moves.blocks(model.priors.locations.priors)
-    keys = iter(jax.random.split(key, 6 + len(blocks)))
+    keys = iter(jax.random.split(key, 7 + len(blocks)))
     freedom = jnp.where(placing, 0, 1).astype(state.coefficients.dtype)
     state, stand_in, transport_rates = moves.transport_parameters(
         next(keys),
@@ -60,12 +60,13 @@ def sweep(
         )
         end, is_full = process.configuration, jumping.is_full(infos)
     state = jumper.finish(next(keys), end)
+    state, signal = extras.hop(next(keys), model, state, end.signal, jumper.proposals)
 
     moved = moves.move_on_lattice(
         next(keys), target, state, moves.MASS_PARAMETERS, model.log_prior_coefficients
     )
     for names in blocks:
         moved = moves.move_on_lattice(next(keys), target, moved, names, model.log_prior_locations)
-    moved = extras.move(next(keys), target, moved, end.signal)
-    lesson = jumper.lesson((transport_rates, hmc_rate), infos, end.signal)
+    moved = extras.move(next(keys), target, moved, signal)
+    lesson = jumper.lesson((transport_rates, hmc_rate), infos, signal)
     return moves.hold(state, moved, placing, ["interval"]), (lesson, is_full)

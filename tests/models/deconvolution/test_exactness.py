@@ -9,7 +9,9 @@ import pytest
 from jaxhormone.core.locations import OrderStatistics, Renewal, Strauss
 from jaxhormone.engine import runner
 from jaxhormone.engine.protocol import Job, Sampler, Settings
-from jaxhormone.models.deconvolution import chain, moves, sweep
+from jaxhormone.models.deconvolution import chain, extras, moves, sweep
+from jaxhormone.models.deconvolution.model import mass_scores
+from jaxhormone.models.deconvolution.pieces import Pieces
 from jaxhormone.samplers import transport
 from jaxhormone.samplers.metropolis import accept
 from jaxhormone.samplers.surrogate import Regression
@@ -88,6 +90,41 @@ def test_geweke(model):
 @pytest.mark.parametrize("name", FAULTS)
 def test_geweke_catches_a_broken_ratio(name):
     assert worst(geweke_scores(SINGLE, usual_model(), fault(name), 0.5)) > LARGEST_Z
+
+
+def hops(key, model, current, iteration, tuned):
+    def hop(carry, own_key):
+        return extras.hop(own_key, model, *carry, current.tuning.proposals(model)), None
+
+    start = chain.record(current), model.concentration(chain.record(current))
+    (state, _), _ = jax.lax.scan(hop, start, jax.random.split(key, 10))
+    return current._replace(states=current.states._replace(main=state)), False
+
+
+def without_hops_jacobian(broken):
+    def judge(uniform, log_ratio, proposed, current):
+        log_jacobian = jnp.sum(proposed[0].log_masses - current[0].log_masses)
+        return accept(uniform, log_ratio - broken * log_jacobian, proposed, current)
+
+    return [(extras, "accept", judge)]
+
+
+def hopped(state):
+    each = {"score": mass_scores(Pieces(), state), "place": jnp.sin(state.pulses.times / 20)}
+    return {name: jnp.sum(x, where=state.pulses.active) for name, x in each.items()}
+
+
+HOPS = SINGLE._replace(
+    step=hops,
+    features=hopped,
+    patches=without_hops_jacobian,
+)
+
+
+def test_hops_alone_keep_the_prior_unless_their_jacobian_is_left_out():
+    model = usual_model(error=0.6)
+    assert worst(geweke_scores(HOPS, model, 0.0)) < LARGEST_Z
+    assert worst(geweke_scores(HOPS, model, 1.0)) > LARGEST_Z
 
 
 @pytest.mark.parametrize(
