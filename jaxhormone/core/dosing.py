@@ -37,7 +37,7 @@ class Timeline(NamedTuple):
 
     def find(self, times: np.ndarray) -> np.ndarray:
         """The intervals that start at these times, in one timeline."""
-        return np.searchsorted(self.start, rounded(times))
+        return np.searchsorted(np.asarray(self.start), rounded(times))
 
 
 def rounded(times: ArrayLike) -> np.ndarray:

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import NamedTuple, Protocol
 
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, Scalar
 from numpyro.distributions import Distribution
 
@@ -87,7 +88,7 @@ class Smooth(NamedTuple):
     """Cosines of 1, 2, ... half-waves over the record, with one of the `sizes` for each."""
 
     drift: Distribution
-    sizes: Float[Array, " curves"]
+    sizes: Float[Array, " curves"] | np.ndarray
 
     @property
     def priors(self) -> Mapping[str, Distribution]:

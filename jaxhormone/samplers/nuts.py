@@ -6,6 +6,7 @@ from typing import NamedTuple
 import blackjax
 import jax
 import jax.numpy as jnp
+import numpy as np
 from blackjax.adaptation.step_size import DualAveragingAdaptationState, dual_averaging_adaptation
 from jaxtyping import Array, ArrayLike, PRNGKeyArray, Scalar
 
@@ -17,7 +18,7 @@ DOUBLINGS = 9
 class Tuning(NamedTuple):
     """`target` is the acceptance rate that warm-up aims at."""
 
-    variances: Array
+    variances: Array | np.ndarray
     averaging: DualAveragingAdaptationState
     target: ArrayLike
 

@@ -45,7 +45,7 @@ class TimeWindow(NamedTuple):
                     f"--window {self.name} is in clock time, and subject {series.subject} has "
                     "elapsed times. Add --clock with the time of day at time zero."
                 )
-            zero = self.clock if series.origin == 0 else np.nan_to_num(series.origin) % DAY
+            zero = (self.clock or 0) if series.origin == 0 else np.nan_to_num(series.origin) % DAY
             days = np.arange(math.floor(first / DAY) - 1, math.ceil(last / DAY) + 2)
             spans = spans - zero + DAY * days[:, None]
         spans = np.clip(spans, first, last)

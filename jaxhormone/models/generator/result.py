@@ -88,8 +88,9 @@ def _crossings(series: Series, on: np.ndarray, pulses: Pulses, threshold: float)
         latest = np.sum(pulses.times <= series.times[0] + peak, axis=1) - 1
         taken = np.flatnonzero(on[:, peak] & (latest >= 0))
         if taken.size:
-            own = (x[taken, latest[taken]] for x in pulses)
-            rows.append((series.times[0] + start, *calls.describe(series, *own, chance[peak])[1:]))  # type: ignore[call-arg]
+            times, masses = (x[taken, latest[taken]] for x in pulses)
+            described = calls.describe(series, times, masses, chance[peak])
+            rows.append((series.times[0] + start, *described[1:]))
     return calls.tabulate(rows)
 
 
