@@ -22,6 +22,7 @@ PAIRED = replace(
     CLEAR, response=jaxhormone.Response((150, 150), error_sd=(0.03, 0.03), median_mass=1.2)
 )
 slow = partial(pytest.param, marks=pytest.mark.slow)
+in_ci = partial(pytest.param, marks=[pytest.mark.ci, pytest.mark.slow])
 
 
 def simulated(model, subjects=1, **options):
@@ -76,7 +77,11 @@ def assert_lowers_for_cuda(function, *arguments):
     assert all("[HIGHEST, HIGHEST]" in line for line in products), "a product may use TF32"
 
 
-@pytest.mark.parametrize("handed", FITS, indirect=True)
+@pytest.mark.parametrize(
+    "handed",
+    [x if x in ("single", "generator", "pk") else in_ci(x) for x in FITS],
+    indirect=True,
+)
 def test_every_sampler_lowers_for_cuda(handed):
     sampler, job = handed
     padded, seeds = Padded.of(sampler, job), np.zeros((2, 2), np.uint32)
@@ -133,7 +138,7 @@ def assert_agree(first, second):
 @pytest.mark.parametrize(
     "handed",
     [
-        pytest.param("single", marks=[pytest.mark.ci, pytest.mark.slow]),
+        in_ci("single"),
         *map(slow, ("pair", "generator", "pk")),
     ],
     indirect=True,

@@ -1,12 +1,15 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 
 from jaxhormone.models.deconvolution import chain
 from jaxhormone.models.deconvolution.build import build_model
 from tests.conftest import series_of
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_chains_run_under_jit_and_vmap_in_double_precision(clear):
     def run(key, model):
         def step(iteration, carry):

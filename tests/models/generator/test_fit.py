@@ -109,6 +109,8 @@ def test_bad_options_are_named(options, message):
         jaxhormone.generator(pulsed(), **options)
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_the_authors_series_converge_and_their_rises_are_called(shared_data):
     fit = jaxhormone.generator(shared_data / "hormonebayes/lh.csv")
     assert fit.converged

@@ -90,6 +90,8 @@ def small_search():
         yield
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_held_out_rows_choose_nothing(small_search):
     random = np.random.default_rng(0)
     x, y, plan = random.normal(size=(64, 3)), random.normal(size=64), validation.Plan("paper", 2)
