@@ -38,7 +38,6 @@ LINK_SDS = {
     "interval": 1.3,
     "mass_effect": 0.7,
     "mass_correlation": 0.5,
-    "lag": 0.06,
     "error_correlation": 0.2,
 }
 """For the lattices of the response's parameters."""
