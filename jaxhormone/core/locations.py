@@ -9,10 +9,11 @@ from typing import NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
-from jax.scipy.special import gammaln, xlogy
+from jax.scipy.special import xlogy
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray, Scalar
 from numpyro.distributions import Distribution
 
+from jaxhormone.core.gamma import log_gamma
 from jaxhormone.core.mapping import unfused
 from jaxhormone.core.normal import log_ndtr
 
@@ -166,8 +167,8 @@ class OrderStatistics(NamedTuple):
         count = points.count.astype(points.times.dtype)
         return (
             2 * jnp.sum(jnp.log(gaps(points, window)))
-            + gammaln(3 * count + 3)
-            - gammaln(count + 1)
+            + log_gamma(3 * count + 3)
+            - log_gamma(count + 1)
             - count * jnp.log(2 * window.length**2 * self.interval)
         )
 

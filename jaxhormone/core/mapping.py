@@ -6,11 +6,13 @@ A CPU core gains from small vectorised loops. A GPU pays for each kernel, so it 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial, wraps
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.experimental.xla_metadata import xla_metadata_call
 from jaxtyping import Array
 
 _is_wide = ContextVar("is_wide", default=False)
@@ -57,6 +59,25 @@ def first_rows(function: Callable[[Array], Array], items: Array, count: Array) -
         return rows.at[i].set(function(items[i][None])[0])
 
     return jax.lax.fori_loop(0, count, fill, jnp.zeros(like.shape, like.dtype))
+
+
+def one_kernel[**Arguments, Result](
+    function: Callable[Arguments, Result],
+) -> Callable[Arguments, Result]:
+    """For a CPU, compile all its operations together, which spares the runtime's cost of each.
+
+    It must return arrays alone. One library call inside, such as a product of two matrices or
+    JAX's `gammaln`, leaves it as it was. Compiling slows down beyond a few hundred operations.
+    """
+
+    @wraps(function)
+    def marked(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        bound = partial(function, *args, **kwargs)
+        if _is_wide.get():
+            return bound()
+        return xla_metadata_call(bound, xla_cpu_small_call=True, inlineable=False)()
+
+    return marked
 
 
 def unfused(arrays: Any) -> Any:

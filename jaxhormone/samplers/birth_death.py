@@ -101,8 +101,8 @@ def start_process(
         points,
         jnp.arange(fixed, size, dtype=jnp.int32),
         surrogate.basis,
-        Regression(coefficients, surrogate.whitened_mean @ root, root.T @ root),
-        surrogate.factor.T @ surrogate.factor,
+        Regression(coefficients, surrogate.whitened_mean @ root, surrogate.square(root)),
+        surrogate.square(surrogate.factor),
     )
 
 

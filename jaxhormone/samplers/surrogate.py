@@ -10,12 +10,13 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax.scipy.linalg import solve_triangular
-from jaxtyping import Array, Bool, Float, Scalar
+from jaxtyping import Array, Bool, Float, Int, Scalar
 
 from jaxhormone.core.mapping import is_wide, unfused
+from jaxhormone.samplers import by_rows
 from jaxhormone.samplers.tiles import Tiled
 
-MOST_TERMS_BY_HAND = 64
+MOST_TERMS_BY_ROWS = 72
 
 
 class Gaussian(NamedTuple):
@@ -49,12 +50,14 @@ def _with_identity(leading: Float[Array, "n n"], terms: int) -> Float[Array, "te
 class Surrogate(NamedTuple):
     """A normal of precision `factor.T @ factor`. Inactive terms are standard normal.
 
-    LAPACK works by columns, so it is given transposes, which spares a copy of each matrix.
+    One that counts its `used` terms works `by_rows`, and any other through LAPACK. That works by
+    columns, so it is given transposes, which spares a copy of each matrix.
     """
 
     basis: Float[Array, "terms samples"] | Tiled
     whitened_mean: Float[Array, " terms"]
     factor: Float[Array, "terms terms"]
+    used: Int[Array, ""] | None = None
 
     @property
     def log_determinant(self) -> Scalar:
@@ -65,10 +68,18 @@ class Surrogate(NamedTuple):
         return self.factor @ coefficients - self.whitened_mean
 
     def unwhiten(self, whitened: Float[Array, " terms"]) -> Float[Array, " terms"]:
+        if self.used is not None:
+            return by_rows.solve(self.factor, whitened + self.whitened_mean, self.used)
         return solve_triangular(self.factor.T, whitened + self.whitened_mean, lower=True, trans="T")
+
+    def square(self, root: Float[Array, "terms terms"]) -> Float[Array, "terms terms"]:
+        """`root.T @ root`, at least for the active terms."""
+        return root.T @ root if self.used is None else by_rows.square(root, self.used)
 
     def covariance_root(self) -> Float[Array, "terms terms"]:
         """S, for which `unwhiten(z) = (whitened_mean + z) @ S` and the covariance is SᵀS."""
+        if self.used is not None:
+            return by_rows.invert(self.factor, self.used)
         if not isinstance(self.basis, Tiled):
             return _invert(self.factor)
         size, whole = _usual_terms(len(self.factor)), len(self.factor)
@@ -85,20 +96,6 @@ def _factorise(precision: Float[Array, "n n"], shift: Float[Array, " n"]) -> tup
     return solve_triangular(factor, shift, lower=True), _transposed(factor)
 
 
-def _factorise_small(precision: Array, shift: Array, active: Array) -> tuple[Array, Array]:
-    """The same by a loop over the active terms, in a third of the time of a call to LAPACK."""
-    index = jnp.arange(len(shift))
-
-    def eliminate(term: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
-        (shift, matrix), is_own = carry, index == term
-        scale = jax.lax.rsqrt(matrix[term, term])
-        row, mean = unfused(jnp.where(index >= term, matrix[term] * scale, 0)), shift[term] * scale
-        matrix = jnp.where(is_own[:, None], row[None], matrix - jnp.outer(row, row))
-        return jnp.where(is_own, mean, shift - row * mean), matrix
-
-    return jax.lax.fori_loop(0, jnp.max((index + 1) * active), eliminate, (shift, precision))
-
-
 def _factorise_leading(size: int, precision: Array, shift: Array) -> tuple[Array, Array]:
     """The same, if all terms from `size` on are inactive."""
     mean, factor = _factorise(precision[:size, :size], shift[:size])
@@ -112,17 +109,18 @@ def build(
     prior: Gaussian,
 ) -> Surrogate:
     """Combine factors on the signal's samples with factors on its coefficients."""
-    if isinstance(basis, Tiled):
-        precision, shift = basis.moments(*likelihood)
-    else:
-        basis = jnp.where(active[:, None], basis, 0)
-        precision, shift = (basis * likelihood.precision) @ basis.T, basis @ likelihood.shift
-    precision += jnp.diag(jnp.where(active, prior.precision, 1))
-    shift += jnp.where(active, prior.shift, 0)
-    if len(active) <= MOST_TERMS_BY_HAND and not (is_wide() or isinstance(basis, Tiled)):
-        return Surrogate(basis, *_factorise_small(precision, shift, active))
+    prior = Gaussian(jnp.where(active, prior.precision, 1), jnp.where(active, prior.shift, 0))
     if not isinstance(basis, Tiled):
-        return Surrogate(basis, *_factorise(precision, shift))
+        basis = jnp.where(active[:, None], basis, 0)
+        shift = basis @ likelihood.shift + prior.shift
+        if len(active) > MOST_TERMS_BY_ROWS or is_wide():
+            precision = (basis * likelihood.precision) @ basis.T + jnp.diag(prior.precision)
+            return Surrogate(basis, *_factorise(precision, shift))
+        used = jnp.max((jnp.arange(len(active), dtype=jnp.int32) + 1) * active)
+        parts = by_rows.factorise(basis, likelihood.precision, prior.precision, shift, used)
+        return Surrogate(basis, *parts, used)
+    precision, shift = basis.moments(*likelihood)
+    precision, shift = precision + jnp.diag(prior.precision), shift + prior.shift
     size = _usual_terms(len(active))
     leading = partial(_factorise_leading, size)
     return Surrogate(

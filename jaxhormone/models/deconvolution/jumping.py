@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PRNGKeyArray, Scalar
 
 from jaxhormone.core.locations import Points
+from jaxhormone.core.mapping import one_kernel
 from jaxhormone.models.deconvolution.model import Model, State
 from jaxhormone.models.deconvolution.tuning import Lesson, Steps, Tuning, mass_factors, own_masses
 from jaxhormone.samplers import birth_death, jumps, lattice
@@ -147,7 +148,7 @@ def jump(
     current, infos = birth_death.init(states, logdensity_fn), []
     for kind_key, (kind, share) in zip(jax.random.split(key, len(mix)), mix, strict=True):
         target = birth_death.Target(processes, logdensity_fn, propose(kind))
-        current, info = kernel(kind_key, current, target, math.ceil(share * effort))
+        current, info = one_kernel(kernel)(kind_key, current, target, math.ceil(share * effort))
         infos.append(info)
     return current.processes, infos
 

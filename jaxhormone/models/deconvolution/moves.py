@@ -9,7 +9,7 @@ from jaxtyping import Array, Float, PRNGKeyArray, Scalar
 from numpyro.distributions import Distribution, biject_to
 
 from jaxhormone.core.locations import Points, gaps
-from jaxhormone.core.mapping import first_rows
+from jaxhormone.core.mapping import first_rows, one_kernel
 from jaxhormone.core.rhythms import Drifting
 from jaxhormone.models.deconvolution import tiling
 from jaxhormone.models.deconvolution.model import LEVELS, Model, State, log_probs
@@ -104,6 +104,7 @@ def _active_basis(model: Model, state: State, curves: Array) -> Float[Array, "te
     return jnp.concatenate([model.fixed_basis(state, times, curves), responses])
 
 
+@one_kernel
 def transport_parameters(
     key: PRNGKeyArray,
     target: Conditional,
@@ -152,6 +153,7 @@ def transport_parameters(
     return locate(end.position, end.coefficients), end.surrogate, rates
 
 
+@one_kernel
 def move_coefficients(
     key: PRNGKeyArray,
     target: Conditional,

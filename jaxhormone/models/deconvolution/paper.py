@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpyro.distributions as dist
 from numpyro.distributions.transforms import PowerTransform
 
+from jaxhormone.core import gamma
 from jaxhormone.core.locations import OrderStatistics, Window
 from jaxhormone.core.rhythms import DAY
 from jaxhormone.errors import InputError
@@ -36,7 +37,7 @@ class PaperPriors:
 
 
 def _marginal_sd(degrees: float, scale: float) -> dist.Distribution:
-    variance = dist.InverseGamma((degrees - 1) / 2, scale / 2)
+    variance = gamma.InverseGamma((degrees - 1) / 2, scale / 2)
     return dist.TransformedDistribution(variance, PowerTransform(0.5))
 
 

@@ -10,7 +10,7 @@ import numpyro.distributions as dist
 from jaxtyping import Array
 from numpyro.distributions import Distribution
 
-from jaxhormone.core import noise, pulses, rhythms
+from jaxhormone.core import gamma, noise, pulses, rhythms
 from jaxhormone.core.locations import Parameters
 from jaxhormone.errors import InputError
 
@@ -68,7 +68,7 @@ NAMED: dict[str, dict[str, Callable[[], Any]]] = {
     "shape": {"gaussian": pulses.Gaussian, "skewed": lambda: pulses.Skewed(_log_normal(1.2, 0.6))},
     "elimination": {
         "one-phase": pulses.OnePhase,
-        "two-phase": lambda: pulses.TwoPhases(dist.Beta(2.0, 3.0), dist.Beta(2.5, 6.0)),
+        "two-phase": lambda: pulses.TwoPhases(gamma.Beta(2.0, 3.0), gamma.Beta(2.5, 6.0)),
     },
     "baseline": {
         "constant": rhythms.Constant,

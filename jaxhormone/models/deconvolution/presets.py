@@ -9,6 +9,7 @@ import numpy as np
 import numpyro.distributions as dist
 from numpyro.distributions.transforms import AffineTransform
 
+from jaxhormone.core import gamma
 from jaxhormone.core.locations import LocationPrior, OrderStatistics, Renewal, Strauss, Window
 from jaxhormone.errors import InputError
 from jaxhormone.models.deconvolution.model import Priors
@@ -82,7 +83,7 @@ def location_prior(name: str, preset: Preset, duration: float, spacing: float) -
     # The second component, of intervals far longer than the record, is "this series has no pulses".
     medians, spreads = (preset.interval - floor, 12 * duration), (0.9 * preset.spread, 2.0)
     interval = stretched(_log_normal_mixture(0.75, medians, spreads), floor, 1)
-    return Renewal(interval, irregularity=stretched(dist.Beta(1.3, 2.5), preset.irregularity, 0.85))
+    return Renewal(interval, stretched(gamma.Beta(1.3, 2.5), preset.irregularity, 0.85))
 
 
 def window(locations: LocationPrior, preset: Preset, duration: float) -> Window:

@@ -6,13 +6,33 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
+from jaxhormone.core.mapping import one_kernel
 from jaxhormone.models.deconvolution import extras, jumping, moves, stretch_jumps
+from jaxhormone.models.deconvolution.jumping import Jumper
 from jaxhormone.models.deconvolution.model import Model, State
 from jaxhormone.models.deconvolution.tuning import Lesson, Tuning
 from jaxhormone.samplers import birth_death, jumps
+from jaxhormone.samplers.birth_death import Configuration
 from jaxhormone.samplers.tiles import Tiled
 
 MIX = ((jumps.birth_or_death, 0.5), (jumps.split_or_merge, 0.18), (jumps.shift, 0.87))
+
+
+@one_kernel
+def _settle(key: PRNGKeyArray, jumper: Jumper, end: Configuration, placing: Array) -> State:
+    """The steps that need no surrogate."""
+    model = jumper.model
+    target, blocks = moves.Conditional(model), moves.blocks(model.priors.locations.priors)
+    keys = iter(jax.random.split(key, 4 + len(blocks)))
+    state = jumper.finish(next(keys), end)
+    state, signal = extras.hop(next(keys), model, state, end.signal, jumper.proposals)
+    moved = moves.move_on_lattice(
+        next(keys), target, state, moves.MASS_PARAMETERS, model.log_prior_coefficients
+    )
+    for names in blocks:
+        moved = moves.move_on_lattice(next(keys), target, moved, names, model.log_prior_locations)
+    moved = extras.move(next(keys), target, moved, signal)
+    return moves.hold(state, moved, placing, ["interval"])
 
 
 def sweep(
@@ -28,11 +48,10 @@ def sweep(
     While `placing`, only the pulses, the parameters of their times and the coefficients move.
     """
     model = extras.while_placing(model.in_order() if model.stretches else model, placing)
-    target, blocks = moves.Conditional(model), moves.blocks(model.priors.locations.priors)
-    keys = iter(jax.random.split(key, 7 + len(blocks)))
+    target, keys = moves.Conditional(model), jax.random.split(key, 4)
     freedom = jnp.where(placing, 0, 1).astype(state.coefficients.dtype)
     state, stand_in, transport_rates = moves.transport_parameters(
-        next(keys),
+        keys[0],
         target,
         state,
         tuning,
@@ -43,30 +62,21 @@ def sweep(
     )
     root = stand_in.covariance_root()
     state, hmc_rate = moves.move_coefficients(
-        next(keys), target, state, tuning, freedom, stand_in, root
+        keys[1], target, state, tuning, freedom, stand_in, root
     )
 
-    jumper = jumping.Jumper.of(model, state, tuning)
+    jumper = Jumper.of(model, state, tuning)
     jumper = jumper._replace(log_weights=jumper.log_weights + count_bias)
     if model.stretches and isinstance(basis := stand_in.basis, Tiled):
         signal = state.coefficients @ basis
         prior = tuning.prior_factors(model, state)
-        end, infos = stretch_jumps.jump(next(keys), jumper, prior, model.stretches, signal, MIX)
+        end, infos = stretch_jumps.jump(keys[2], jumper, prior, model.stretches, signal, MIX)
         is_full = jumping.is_full(infos) | basis.is_short
     else:
         start = birth_death.start_process(state.pulses, state.coefficients, stand_in, root)
         (process,), infos = jumping.jump(
-            next(keys), [jumper], [start], jumper.log_density, jumper.propose, MIX
+            keys[2], [jumper], [start], jumper.log_density, jumper.propose, MIX
         )
         end, is_full = process.configuration, jumping.is_full(infos)
-    state = jumper.finish(next(keys), end)
-    state, signal = extras.hop(next(keys), model, state, end.signal, jumper.proposals)
-
-    moved = moves.move_on_lattice(
-        next(keys), target, state, moves.MASS_PARAMETERS, model.log_prior_coefficients
-    )
-    for names in blocks:
-        moved = moves.move_on_lattice(next(keys), target, moved, names, model.log_prior_locations)
-    moved = extras.move(next(keys), target, moved, signal)
-    lesson = jumper.lesson((transport_rates, hmc_rate), infos, signal)
-    return moves.hold(state, moved, placing, ["interval"]), (lesson, is_full)
+    state = _settle(keys[3], jumper, end, placing)
+    return state, (jumper.lesson((transport_rates, hmc_rate), infos, end.signal), is_full)

@@ -9,11 +9,11 @@ from typing import NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
-from jax.scipy.special import gammaln
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Scalar
 from numpyro.distributions import Distribution
 
 from jaxhormone.core.assay import log_copula
+from jaxhormone.core.gamma import log_gamma
 from jaxhormone.core.indexing import take
 from jaxhormone.core.locations import Parameters, Points, Window
 from jaxhormone.core.mapping import unfused
@@ -38,7 +38,7 @@ class Lags(NamedTuple):
         rate = jnp.sqrt(self.shape) / self.sd
         standard = self.shape + (lags - self.mean) * rate
         kernel = (self.shape - 1) * jnp.log(jnp.maximum(standard, 1e-30)) - standard
-        return jnp.where(standard > 0, kernel + jnp.log(rate) - gammaln(self.shape), -jnp.inf)
+        return jnp.where(standard > 0, kernel + jnp.log(rate) - log_gamma(self.shape), -jnp.inf)
 
     def sample(self, key: PRNGKeyArray, size: int) -> Array:
         standard = jax.random.gamma(key, self.shape, (size,))

@@ -4,6 +4,7 @@ import jax
 import numpy as np
 import numpyro.distributions as dist
 
+from jaxhormone.core import gamma
 from jaxhormone.core.assay import Simultaneous
 from jaxhormone.core.locations import Poisson, Window
 from jaxhormone.data.series import Pair
@@ -37,14 +38,14 @@ def _optional(response: Model, usual: Preset) -> tuple[Model, Link]:
     link = Optional(
         log_odds=dist.Normal(6.5, 3.0),
         mass_effect=dist.Normal(0.5, 1.0),
-        lag=stretched(dist.Beta(2.5, 3.0), earliest, latest - earliest),
+        lag=stretched(gamma.Beta(2.5, 3.0), earliest, latest - earliest),
         lag_sd=log_normal(0.045 * usual.interval, 0.4),
-        mass_correlation=stretched(dist.Beta(3.0, 1.2), -0.97, 1.94),
-        error_correlation=stretched(dist.Beta(4.0, 4.0), -1.0, 2.0),
+        mass_correlation=stretched(gamma.Beta(3.0, 1.2), -0.97, 1.94),
+        error_correlation=stretched(gamma.Beta(4.0, 4.0), -1.0, 2.0),
     )
     priors = response.priors._replace(
         # The rate of orphans is gamma. A heavier tail would let noise pass for dozens of them.
-        locations=Poisson(dist.InverseGamma(0.4, 9 * usual.interval)),
+        locations=Poisson(gamma.InverseGamma(0.4, 9 * usual.interval)),
         # Pulses whose times the driver gives need not stand out as far.
         relative_mass=log_normal(4, 1.2, floor=2),
     )
@@ -52,7 +53,7 @@ def _optional(response: Model, usual: Preset) -> tuple[Model, Link]:
 
 
 def _one_to_one(response: Model, shift: float) -> tuple[Model, Link]:
-    lag = stretched(dist.Gamma(*paper.LAG_SHAPE_AND_RATE), -shift, 1)
+    lag = stretched(gamma.Gamma(*paper.LAG_SHAPE_AND_RATE), -shift, 1)
     link = OneToOne(lag, dist.Uniform(-1.0, 1.0), dist.Uniform(-1.0, 1.0), shift)
     return response._replace(priors=response.priors._replace(locations=NoOrphans())), link
 

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Scalar
 
 from jaxhormone.core.locations import Points, gaps
+from jaxhormone.core.mapping import one_kernel
 from jaxhormone.models.deconvolution import extras, jumping, moves
 from jaxhormone.models.deconvolution.jumping import Jumper
 from jaxhormone.models.deconvolution.model import State
@@ -218,6 +219,7 @@ def _jump(
     return [driver, response], [[*paired, *driver_infos], response_infos]
 
 
+@one_kernel
 def _move_hyperparameters(
     key: PRNGKeyArray, model: PairModel, driver: State, response: State, signals: Sequence[Array]
 ) -> tuple[State, State]:

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray, Scalar
 
 from jaxhormone.core.locations import gaps
-from jaxhormone.core.mapping import each
+from jaxhormone.core.mapping import each, one_kernel
 from jaxhormone.models.deconvolution.pair.model import PairModel
 from jaxhormone.models.deconvolution.pair.sweep import expected_masses
 from jaxhormone.models.deconvolution.population.model import (
@@ -97,6 +97,7 @@ def _refit(
     return state, kept, total + member.log_density(state, *signals)
 
 
+@one_kernel
 def kernel(
     key: PRNGKeyArray, model: Population, state: PopulationState, tunings: Any, way: Directions
 ) -> tuple[PopulationState, Outcomes]:
