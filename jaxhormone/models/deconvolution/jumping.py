@@ -1,7 +1,7 @@
 """One series' pulses as a process for the birth-death kernel."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import jax
@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray, Scalar
 from jaxhormone.core.locations import Points
 from jaxhormone.core.mapping import one_kernel
 from jaxhormone.models.deconvolution.model import Model, State
-from jaxhormone.models.deconvolution.tuning import Lesson, Steps, Tuning, mass_factors, own_masses
+from jaxhormone.models.deconvolution.tuning import Lesson, Steps, Tuning, mass_factors, usual_masses
 from jaxhormone.samplers import birth_death, jumps, lattice
 from jaxhormone.samplers.birth_death import (
     BirthDeathInfo,
@@ -24,15 +24,16 @@ from jaxhormone.samplers.birth_death import (
 Mix = Sequence[tuple[Callable[..., jumps.Jump], float]]
 """Kinds of jump, and how many of each to make for a term: births first, and shifts last."""
 Processes = tuple[ProcessState, ...]
-POOLED_EFFORT = 32
+TERMS_OF = {"irregularity": Model.log_prior_locations, "mass_spread": Model.log_prior_coefficients}
+"""The parameters that jumps can sum out, and all that each enters beside its own prior."""
 
 
 class Jumper(NamedTuple):
-    """While pulses jump, the parameters are those of `start`, but for two that would pin the count.
+    """While pulses jump, the parameters are those of `start`, but for any that would pin the count.
 
     A learned interval changes inversely with the count. `log_weights` holds its log prior for each
-    count, on the scale that it moves on. A learned irregularity is summed over a `comb`, so that a
-    regular train can break up, and is drawn again at the `finish`.
+    count, on the scale that it moves on. Others are summed over `combs`, and drawn again at the
+    `finish`: the irregularity, so that a regular train can break up, and maybe the masses' spread.
     """
 
     model: Model
@@ -40,7 +41,7 @@ class Jumper(NamedTuple):
     process: Process
     proposals: jumps.Tuning
     log_weights: Float[Array, " terms"]
-    comb: lattice.Comb | None
+    combs: Mapping[str, lattice.Comb] = {}
 
     @classmethod
     def of(cls, model: Model, state: State, tuning: Tuning) -> Jumper:
@@ -48,21 +49,24 @@ class Jumper(NamedTuple):
             lambda times: model.responses(state, times, model.samples.times),
             model.window,
             tuning.likelihood_factors(model),
-            lambda times: mass_factors(*own_masses(model, state, times)),
+            lambda times: mass_factors(*usual_masses(model, state, times)),
         )
         log_weights = jnp.zeros_like(state.coefficients)
         if "interval" in state.parameters:
             intervals = _interval(model, state, jnp.arange(log_weights.shape[0]))
             log_priors = model.log_hyperprior({"interval": intervals}, ["interval"])
             log_weights = log_priors + jnp.log(intervals)
-        comb = None
+        jumper = cls(model, state, process, tuning.proposals(model), log_weights)
         # A long record knows its irregularity too well for one pulse to change it.
-        if "irregularity" in model.priors.locations.priors and not model.stretches:
-            comb = lattice.Comb.through(
-                state.parameters["irregularity"],
-                lambda x: model.log_hyperprior({"irregularity": x}, ["irregularity"]),
-            )
-        return cls(model, state, process, tuning.proposals(model), log_weights, comb)
+        is_free = "irregularity" in model.priors.locations.priors and not model.stretches
+        return jumper.summing("irregularity") if is_free else jumper
+
+    def summing(self, name: str) -> Jumper:
+        """Neither the surrogate nor the rest of a larger model may depend on that parameter."""
+        comb = lattice.Comb.through(
+            self.start.parameters[name], lambda x: self.model.log_hyperprior({name: x}, [name])
+        )
+        return self._replace(combs={**self.combs, name: comb})
 
     def _located(self, points: Points) -> State:
         state = self.start._replace(pulses=points)
@@ -73,24 +77,25 @@ class Jumper(NamedTuple):
     def state(self, at: Configuration) -> State:
         return self._located(at.points)._replace(coefficients=at.coefficients)
 
-    def _log_teeth(self, state: State, comb: lattice.Comb) -> Float[Array, " teeth"]:
-        each = jax.vmap(lambda x: self.model.log_prior_locations(state.changed(irregularity=x)))
-        total = comb.log_weights + each(comb.teeth)
+    def _log_teeth(self, state: State, name: str) -> Float[Array, " teeth"]:
+        each = jax.vmap(lambda x: TERMS_OF[name](self.model, state.changed(**{name: x})))
+        total = self.combs[name].log_weights + each(self.combs[name].teeth)
         # Outside its support, a script's prior may give anything.
         return jnp.where(total < jnp.inf, total, -jnp.inf)
 
+    def _log_terms(self, state: State, name: str) -> Scalar:
+        if name in self.combs:
+            return jax.nn.logsumexp(self._log_teeth(state, name))
+        return TERMS_OF[name](self.model, state)
+
     def log_locations(self, points: Points) -> Scalar:
-        state = self._located(points)
-        if self.comb:
-            own = jax.nn.logsumexp(self._log_teeth(state, self.comb))
-        else:
-            own = self.model.log_prior_locations(state)
+        own = self._log_terms(self._located(points), "irregularity")
         return own + self.log_weights[points.count]
 
     def log_given_locations(self, at: Configuration) -> Scalar:
         """A sum over pulses and samples, so a part of the record has its own."""
         state = self.start._replace(pulses=at.points, coefficients=at.coefficients)
-        prior = self.model.log_prior_coefficients(state)
+        prior = self._log_terms(state, "mass_spread")
         return prior + self.model.log_likelihood(state.parameters, at.signal)
 
     def log_density(self, at: Configuration) -> Scalar:
@@ -103,12 +108,11 @@ class Jumper(NamedTuple):
         """Free slots are zero, so that the runner can take them away again."""
         times = jnp.where(end.points.active, end.points.times, 0)
         state = self.state(end._replace(points=end.points._replace(times=times)))
-        if not self.comb:
-            return state
-        tooth = lattice.draw(
-            jax.random.uniform(key, (), times.dtype), self._log_teeth(state, self.comb)
-        )
-        return state.changed(irregularity=self.comb.teeth[tooth])
+        uniforms = jax.random.uniform(key, (len(self.combs),), times.dtype)
+        for uniform, (name, comb) in zip(uniforms, self.combs.items(), strict=True):
+            tooth = lattice.draw(uniform, self._log_teeth(state, name))
+            state = state.changed(**{name: comb.teeth[tooth]})
+        return state
 
     def lesson(
         self, rates: tuple[Array, Scalar], infos: Sequence[BirthDeathInfo], signal: Array
@@ -141,9 +145,6 @@ def jump(
     # The samples limit how many pulses there usually are, whatever the capacity has grown to.
     terms, samples = states[0].basis.shape
     effort = min(terms, max(24, samples // 4))
-    if jumpers[0].model.pooled and len(states) == 1:
-        # Beside a population's other steps jumps are cheap, and its slowest count holds up all.
-        effort = max(effort, POOLED_EFFORT)
     processes = [jumper.process for jumper in jumpers]
     current, infos = birth_death.init(states, logdensity_fn), []
     for kind_key, (kind, share) in zip(jax.random.split(key, len(mix)), mix, strict=True):

@@ -16,6 +16,15 @@ from jaxhormone.samplers.birth_death import Configuration
 from jaxhormone.samplers.tiles import Tiled
 
 MIX = ((jumps.birth_or_death, 0.5), (jumps.split_or_merge, 0.18), (jumps.shift, 0.87))
+FULL_RECORD = 160
+"""In samples."""
+
+
+def _mix(model: Model) -> jumping.Mix:
+    """A population waits for its members' counts, and a short record has few pulses to shift."""
+    *rest, (shift, share) = MIX
+    length = min(len(model.samples.times) / FULL_RECORD, 1)
+    return (*rest, (shift, share * length)) if model.pooled else MIX
 
 
 @one_kernel
@@ -67,6 +76,9 @@ def sweep(
 
     jumper = Jumper.of(model, state, tuning)
     jumper = jumper._replace(log_weights=jumper.log_weights + count_bias)
+    if model.pooled:
+        # Among a few large pulses, a small one needs a wider spread.
+        jumper = jumper.summing("mass_spread")
     if model.stretches and isinstance(basis := stand_in.basis, Tiled):
         signal = state.coefficients @ basis
         prior = tuning.prior_factors(model, state)
@@ -75,7 +87,7 @@ def sweep(
     else:
         start = birth_death.start_process(state.pulses, state.coefficients, stand_in, root)
         (process,), infos = jumping.jump(
-            keys[2], [jumper], [start], jumper.log_density, jumper.propose, MIX
+            keys[2], [jumper], [start], jumper.log_density, jumper.propose, _mix(model)
         )
         end, is_full = process.configuration, jumping.is_full(infos)
     state = _settle(keys[3], jumper, end, placing)

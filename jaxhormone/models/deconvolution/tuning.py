@@ -77,8 +77,8 @@ class Tuning(NamedTuple):
     def prior_factors(
         self, model: Model, state: State, masses: tuple[Array, Array] | None = None
     ) -> Gaussian:
-        """`masses` may give each slot another median and SD of log than `own_masses`."""
-        masses = masses or own_masses(model, state, state.pulses.times)
+        """`masses` may give each slot another median and SD of log than `usual_masses`."""
+        masses = masses or usual_masses(model, state, state.pulses.times)
         # A level's SD equals its typical value, which says nothing unless pressed to zero.
         centres = sds = self.reference.levels
         if pooled := model.pooled.get("baseline"):
@@ -105,6 +105,12 @@ def own_masses(model: Model, state: State, times: Array) -> tuple[Array, Array]:
     """The median mass of a pulse at each time, and the SD of log."""
     rhythm = model.pieces.masses.log_factor(times, state.parameters) + jnp.zeros_like(times)
     return state.parameters["median_mass"] * jnp.exp(rhythm), state.parameters["mass_spread"]
+
+
+def usual_masses(model: Model, state: State, times: Array) -> tuple[Array, Array]:
+    """For the surrogate. In a population the SD is the typical one, so jumps may sum theirs out."""
+    (medians, spread), pooled = own_masses(model, state, times), model.pooled.get("mass_spread")
+    return medians, spread if pooled is None else jnp.exp(pooled.base_dist.loc)
 
 
 def mass_factors(medians: Array, spreads: Array) -> Gaussian:

@@ -4,10 +4,12 @@ Each member keeps its features' standard scores, and its coefficients' whitened 
 surrogate. Where members say little, these steps are long and Gibbs steps short, and the reverse.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray, Scalar
 
 from jaxhormone.core.locations import gaps
@@ -15,6 +17,7 @@ from jaxhormone.core.mapping import each, one_kernel
 from jaxhormone.models.deconvolution.pair.model import PairModel
 from jaxhormone.models.deconvolution.pair.sweep import expected_masses
 from jaxhormone.models.deconvolution.population.model import (
+    Feature,
     Features,
     Member,
     Population,
@@ -26,8 +29,9 @@ from jaxhormone.samplers import surrogate
 from jaxhormone.samplers.hierarchy import Position
 from jaxhormone.samplers.metropolis import accept, choose
 
-STEPS = 8
-"""A sweep, for each side and each row of directions. The first row is spared three."""
+REFITTING_STEPS, PLAIN_STEPS = 6, 10
+"""A sweep, for each side and each row of directions."""
+LINK_ALONE = ("lag_sd", "log_odds")
 
 
 class Directions(NamedTuple):
@@ -98,36 +102,24 @@ def _refit(
 
 
 @one_kernel
-def kernel(
-    key: PRNGKeyArray, model: Population, state: PopulationState, tunings: Any, way: Directions
+def _walk(
+    key: PRNGKeyArray,
+    model: Population,
+    state: PopulationState,
+    way: Directions,
+    steps: int,
+    weigh: Callable[[Array, Array, Any, Array], tuple[Any, Any, Array]],
+    kept: Any = None,
 ) -> tuple[PopulationState, Outcomes]:
-    """`tunings` has, for each side, the members' tunings stacked."""
-    hierarchy, start = model.hierarchy, state.members
-    means, sds = model.priors(state.position)
-    scores = (model.values(start) - model.offsets - means) / sds
-    (rows, count), people = way.sizes.shape, len(hierarchy.visits)
-    fixed = [
-        jax.vmap(lambda x, y: (y.likelihood_factors(x), x.baseline_curves(x.samples.times)))(*both)
-        for both in zip(sides(model.members), tunings, strict=True)
-    ]
+    """`weigh` takes the members' prior means and SDs, what is `kept`, and whether to find that.
 
-    def evaluate(position: Position, whitened: Any, is_first: Array) -> tuple[Any, Any, Array]:
-        means, sds = model.priors(position)
-
-        def one(item: tuple) -> tuple[Any, Any, Scalar]:
-            member, state, means, scores, *rest = item
-            free = means + sds * scores
-            state, log_jacobian = _shift(model.features, member, state, free, jnp.log(sds))
-            given = model.features.condition(member, means, sds)
-            state, whitened, log_density = _refit(given, state, *rest, is_first)  # type: ignore[call-arg]
-            return state, whitened, log_density + log_jacobian
-
-        return each(one, (model.members, start, means, scores, tunings, fixed, whitened))
-
-    yes_no = jnp.array(True), jnp.array(False)
+    It gives their states, what is kept, and their log densities.
+    """
+    hierarchy, (rows, count) = model.hierarchy, way.sizes.shape
+    people, yes_no = len(hierarchy.visits), (jnp.array(True), jnp.array(False))
 
     def step(carry: tuple, given: tuple) -> tuple[tuple, Scalar]:
-        (now, whitened, current), (is_first, row, feature, changes, uniforms) = carry, given
+        (now, kept, current), (is_first, row, feature, changes, uniforms) = carry, given
         position, changes = now.position, changes * way.sizes[row, feature] * ~is_first
         alone = (jnp.arange(count) == feature).astype(changes.dtype)
         is_personal = row == len(position.rows)
@@ -135,7 +127,7 @@ def kernel(
             position.rows + changes[0] * way.slopes[row, feature, : len(position.rows)],
             position.people + is_personal * changes[1:, None] * alone,
         )
-        members, whitened, proposed = evaluate(moved, whitened, is_first)
+        members, kept, proposed = weigh(*model.priors(moved), kept, is_first)
         gains = proposed - current
         prior = hierarchy.log_prior(moved.rows) - hierarchy.log_prior(position.rows)
         is_taken, rate = accept(uniforms[0], gains.sum() + prior, *yes_no)
@@ -149,18 +141,86 @@ def kernel(
             rate = jnp.where(is_personal, rates.mean(), rate)
         members = jax.vmap(choose)(follows & ~is_first, members, now.members)
         current = jnp.where(follows | is_first, proposed, current)
-        return (PopulationState(end, members), whitened, current), rate
+        return (PopulationState(end, members), kept, current), rate
 
-    # The first pass moves nothing. It finds the whitened positions, and shares the compiled code.
-    keys, passes, dtype = jax.random.split(key), 1 + (STEPS * rows - 3) * len(tunings), scores.dtype
+    # The first pass moves nothing. It finds what is kept, and shares the compiled code.
+    keys, dtype = jax.random.split(key), way.sizes.dtype
+    passes = 1 + steps * rows * len(sides(model.members))
     uniforms = jax.random.uniform(keys[0], (2, passes, 1 + people), dtype)
     changes = jnp.where(uniforms[0] < 0.5, 2 * uniforms[0] - 1.5, 2 * uniforms[0] - 0.5)
     # Systematic sampling, which seldom tries one direction twice while another waits.
     places = (jnp.arange(passes) - jax.random.uniform(keys[1], (), dtype)) / (passes - 1)
     cumulative = jnp.cumsum(way.weights.ravel())
-    chosen = jnp.sum(cumulative[:-1] <= places[:, None] * cumulative[-1], axis=1)
+    chosen = jnp.sum(cumulative[:-1] < places[:, None] * cumulative[-1], axis=1)
     given = jnp.arange(passes) == 0, chosen // count, chosen % count, changes, uniforms[1]
-    first = state, [x.coefficients for x in sides(start)], jnp.zeros_like(scores[:, 0])
+    first = state, kept, jnp.zeros(len(model.offsets), dtype)
     (end, _, _), rates = jax.lax.scan(step, first, given)
     tallies = (jnp.zeros(rows * count, dtype).at[chosen[1:]].add(x) for x in (1, rates[1:]))
     return end, Outcomes(*(x.reshape(rows, count) for x in tallies))
+
+
+def _scores(model: Population, state: PopulationState) -> Float[Array, "members features"]:
+    means, sds = model.priors(state.position)
+    return (model.values(state.members) - model.offsets - means) / sds
+
+
+def _refitting_steps(
+    key: PRNGKeyArray, model: Population, state: PopulationState, tunings: Any, way: Directions
+) -> tuple[PopulationState, Outcomes]:
+    start, scores = state.members, _scores(model, state)
+    fixed = [
+        jax.vmap(lambda x, y: (y.likelihood_factors(x), x.baseline_curves(x.samples.times)))(*both)
+        for both in zip(sides(model.members), tunings, strict=True)
+    ]
+
+    def weigh(means: Array, sds: Array, whitened: Any, is_first: Array) -> tuple[Any, Any, Array]:
+        def one(item: tuple) -> tuple[Any, Any, Scalar]:
+            member, state, means, scores, *rest = item
+            free = means + sds * scores
+            state, log_jacobian = _shift(model.features, member, state, free, jnp.log(sds))
+            given = model.features.condition(member, means, sds)
+            state, whitened, log_density = _refit(given, state, *rest, is_first)  # type: ignore[call-arg]
+            return state, whitened, log_density + log_jacobian
+
+        return each(one, (model.members, start, means, scores, tunings, fixed, whitened))
+
+    whitened = [x.coefficients for x in sides(start)]
+    return _walk(key, model, state, way, REFITTING_STEPS, weigh, whitened)
+
+
+def _plain_steps(
+    key: PRNGKeyArray, model: Population, state: PopulationState, way: Directions
+) -> tuple[PopulationState, Outcomes]:
+    """Of features that leave the concentrations as they are, at a tenth of the cost."""
+    start, scores = state.members, _scores(model, state)
+    both = zip(sides(model.members), sides(start), strict=True)
+    signals = [each(lambda x: x[0].concentration(x[1]), side) for side in both]
+
+    def weigh(means: Array, sds: Array, *_: Any) -> tuple[Any, None, Array]:
+        def one(member: Member, state: Any, means: Array, scores: Array, signals: Any) -> tuple:
+            free = means + sds * scores
+            state, log_jacobian = _shift(model.features, member, state, free, jnp.log(sds))
+            given = model.features.condition(member, means, sds)
+            return state, None, given.log_density(state, *signals) + log_jacobian
+
+        return jax.vmap(one)(model.members, start, means, scores, signals)
+
+    return _walk(key, model, state, way, PLAIN_STEPS, weigh)
+
+
+def _is_plain(model: Population, feature: Feature) -> bool:
+    side = sides(model.members)[feature.side]
+    own = "error_sd", *side.pieces.error.priors, *side.priors.locations.priors, *LINK_ALONE
+    return feature.name in own
+
+
+def kernel(
+    key: PRNGKeyArray, model: Population, state: PopulationState, tunings: Any, way: Directions
+) -> tuple[PopulationState, Outcomes]:
+    """`tunings` has, for each side, the members' tunings stacked."""
+    keys = jax.random.split(key)
+    is_plain = np.array([_is_plain(model, x) for x in model.features.each])
+    plain, rest = (way._replace(weights=way.weights * x) for x in (is_plain, ~is_plain))
+    state, first = _refitting_steps(keys[0], model, state, tunings, rest)
+    state, second = _plain_steps(keys[1], model, state, plain)
+    return state, jax.tree.map(jnp.add, first, second)

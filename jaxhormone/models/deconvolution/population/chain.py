@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from jaxhormone.core.mapping import each
+from jaxhormone.core.mapping import each, one_kernel
 from jaxhormone.engine.protocol import Sampler
 from jaxhormone.models.deconvolution import chain as single
 from jaxhormone.models.deconvolution.pair import chain as paired
@@ -94,6 +94,7 @@ def step(
     keys, position = jax.random.split(key, 4), chain.state.position
     (means, sds), is_pair = model.priors(position), isinstance(model.members, PairModel)
 
+    @one_kernel
     def sweep(item: tuple) -> tuple[Any, Any, Array]:
         key, member, means, state, tuning, repeats = item
         # No scout: the shared parameters would move on without it.
@@ -165,7 +166,9 @@ def _repeats(counts: np.ndarray, before: np.ndarray) -> np.ndarray:
     moves = np.mean((counts[:, LAG:] - counts[:, :-LAG]) ** 2, axis=(0, 1)) / 2
     # One over one less the autocorrelation, but small for a count that hardly varies.
     slowness = counts.var(axis=(0, 1)) / (moves + 0.02)
-    extra = np.clip(before * np.maximum(3 * slowness - 2.5, 0.7) - 1, 0, MOST_REPEATS - 1)
+    needed = before * np.maximum(3 * slowness - 2.5, 0.7)
+    # Fewer, since the shared parameters are part of what holds a count back.
+    extra = np.clip(needed**0.75 - 1, 0, MOST_REPEATS - 1)
     return 1 + np.round(extra / max(extra.mean(), 1)).astype(np.int32)
 
 
@@ -189,4 +192,4 @@ def retune(model: Population, chains: list[Chain], draws: PopulationState) -> li
     return [Chain._make((x.state, tunings, directions, x.tries / 2, repeats)) for x in chains]
 
 
-SAMPLER = Sampler(init, step, record, retune, warmup=(150, 100, 50), review=(1900, 60))
+SAMPLER = Sampler(init, step, record, retune, warmup=(150, 250, 50), review=(1900, 60))
