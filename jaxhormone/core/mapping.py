@@ -46,19 +46,22 @@ def repeat(step: Callable[[Array, Array, Any], Any], count: Array, most: int, ca
     return carry
 
 
-def first_rows(function: Callable[[Array], Array], items: Array, count: Array) -> Array:
-    """`function(items)`, which has a row for each, with zeros after `count` rows.
+def first_rows(
+    function: Callable[[Array], Array], items: Array, count: Array, leading: Array
+) -> Array:
+    """The `leading` rows, then `function(items)`, with zeros after its first `count` rows.
 
     A CPU core computes only those. It has no reverse derivative there.
     """
     if _is_wide.get():
-        return jnp.where((jnp.arange(len(items)) < count)[:, None], function(items), 0)
-    like = jax.eval_shape(function, items)
+        rows = jnp.where((jnp.arange(len(items)) < count)[:, None], function(items), 0)
+        return jnp.concatenate([leading, rows])
 
     def fill(i: Array, rows: Array) -> Array:
-        return rows.at[i].set(function(items[i][None])[0])
+        return rows.at[len(leading) + i].set(function(items[i][None])[0])
 
-    return jax.lax.fori_loop(0, count, fill, jnp.zeros(like.shape, like.dtype))
+    empty = unfused(jnp.zeros((len(leading) + len(items), *leading.shape[1:]), leading.dtype))
+    return jax.lax.fori_loop(0, count, fill, empty.at[: len(leading)].set(leading))
 
 
 def one_kernel[**Arguments, Result](
@@ -85,15 +88,20 @@ def unfused(arrays: Any) -> Any:
     return arrays if _is_wide.get() else jax.lax.optimization_barrier(arrays)
 
 
-def cumulate(values: Array) -> Array:
-    """`cumsum` along the last axis. But for one long row, a CPU is far faster at this product."""
+def _cumulate_on_cpu(values: Array) -> Array:
     length = values.shape[-1]
-    if values.ndim == 1 and length > 96:
+    if values.ndim > 1:
+        columns = unfused(values).reshape(-1, length).T
+        sums = jax.lax.scan(lambda x, y: (x + y, x + y), jnp.zeros_like(columns[0]), columns)[1]
+        return unfused(sums.T.reshape(values.shape))
+    if length > 96:
         return jnp.cumsum(values)
-    upper = np.triu(np.ones((length, length), values.dtype))
-    return jax.lax.platform_dependent(
-        values, cpu=lambda x: x @ upper, default=lambda x: x.cumsum(-1)
-    )
+    return values @ np.triu(np.ones((length, length), values.dtype))
+
+
+def cumulate(values: Array) -> Array:
+    """`cumsum` along the last axis. But for one long row, a CPU has far faster ways."""
+    return jax.lax.platform_dependent(values, cpu=_cumulate_on_cpu, default=lambda x: x.cumsum(-1))
 
 
 def accumulate(kept: Array, gained: Array, first: Array | float = 0.0) -> Array:

@@ -6,7 +6,7 @@ it. A `factor` is upper triangular, and the identity beyond those terms.
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from jaxhormone.core.mapping import unfused
 
@@ -22,23 +22,27 @@ def _above(factor: Matrix, term: Array) -> Vector:
 
 def factorise(
     basis: Float[Array, "terms samples"],
+    active: Bool[Array, " terms"],
     weights: Float[Array, " samples"],
     diagonal: Vector,
     values: Vector,
-    used: Count,
-) -> tuple[Vector, Matrix]:
-    """`values / factor`, and the factor of `(basis * weights) @ basis.T` plus a diagonal."""
-    index = jnp.arange(len(basis))
+) -> tuple[Vector, Matrix, Count]:
+    """`values / factor`, the factor, and the terms used.
+
+    The matrix is a `diagonal`, plus `(basis * weights) @ basis.T` among the active terms.
+    """
+    index = jnp.arange(len(basis), dtype=jnp.int32)
 
     def eliminate(term: Array, carry: tuple[Vector, Matrix]) -> tuple[Vector, Matrix]:
         (values, factor), is_own = carry, index == term
-        row = basis @ (basis[term] * weights) + is_own * diagonal
+        row = (active & active[term]) * (basis @ (basis[term] * weights)) + is_own * diagonal
         row = unfused(row - _above(factor, term) @ factor)
         scale = jax.lax.rsqrt(row[term])
         row, solved = unfused(jnp.where(index >= term, row * scale, 0)), values[term] * scale
         return jnp.where(is_own, solved, values - row * solved), factor.at[term].set(row)
 
-    return jax.lax.fori_loop(0, used, eliminate, (values, jnp.eye(len(basis), dtype=basis.dtype)))
+    used, identity = jnp.max((index + 1) * active), jnp.eye(len(basis), dtype=basis.dtype)
+    return *jax.lax.fori_loop(0, used, eliminate, (values, identity)), used
 
 
 def solve(factor: Matrix, values: Vector, used: Count) -> Vector:

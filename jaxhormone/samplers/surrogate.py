@@ -111,14 +111,13 @@ def build(
     """Combine factors on the signal's samples with factors on its coefficients."""
     prior = Gaussian(jnp.where(active, prior.precision, 1), jnp.where(active, prior.shift, 0))
     if not isinstance(basis, Tiled):
+        shift = jnp.where(active, basis @ likelihood.shift, 0) + prior.shift
+        if len(active) <= MOST_TERMS_BY_ROWS and not is_wide():
+            parts = by_rows.factorise(basis, active, likelihood.precision, prior.precision, shift)
+            return Surrogate(basis, *parts)
         basis = jnp.where(active[:, None], basis, 0)
-        shift = basis @ likelihood.shift + prior.shift
-        if len(active) > MOST_TERMS_BY_ROWS or is_wide():
-            precision = (basis * likelihood.precision) @ basis.T + jnp.diag(prior.precision)
-            return Surrogate(basis, *_factorise(precision, shift))
-        used = jnp.max((jnp.arange(len(active), dtype=jnp.int32) + 1) * active)
-        parts = by_rows.factorise(basis, likelihood.precision, prior.precision, shift, used)
-        return Surrogate(basis, *parts, used)
+        precision = (basis * likelihood.precision) @ basis.T + jnp.diag(prior.precision)
+        return Surrogate(basis, *_factorise(precision, shift))
     precision, shift = basis.moments(*likelihood)
     precision, shift = precision + jnp.diag(prior.precision), shift + prior.shift
     size = _usual_terms(len(active))

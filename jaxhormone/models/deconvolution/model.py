@@ -17,7 +17,7 @@ from numpyro.distributions import Distribution, constraints
 from jaxhormone.core import assay
 from jaxhormone.core.convolution import decay_rate, gaussian_response
 from jaxhormone.core.locations import LocationPrior, Parameters, Points, Window
-from jaxhormone.core.mapping import unfused
+from jaxhormone.core.mapping import first_rows, unfused
 from jaxhormone.core.noise import log_normal_density
 from jaxhormone.core.rhythms import baseline_curves
 from jaxhormone.models.deconvolution.pieces import Pieces
@@ -235,6 +235,14 @@ class Model(NamedTuple):
         """The concentration that a unit of each coefficient gives. `curves` are the baseline's."""
         responses = self.responses(state, state.pulses.times, times)
         return jnp.concatenate([self.fixed_basis(state, times, curves), responses])
+
+    def active_basis(
+        self, state: State, curves: Array | None = None
+    ) -> Float[Array, "terms samples"]:
+        """At the samples, with zeros for free slots: faster, but without a reverse derivative."""
+        times = self.samples.times
+        fixed = self.fixed_basis(state, times, curves)
+        return first_rows(lambda x: self.responses(state, x, times), *state.pulses, fixed)
 
     def concentration(self, state: State, times: Array | None = None) -> Float[Array, " samples"]:
         """By default, at the samples."""

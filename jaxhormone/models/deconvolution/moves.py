@@ -9,7 +9,7 @@ from jaxtyping import Array, Float, PRNGKeyArray, Scalar
 from numpyro.distributions import Distribution, biject_to
 
 from jaxhormone.core.locations import Points, gaps
-from jaxhormone.core.mapping import first_rows, one_kernel
+from jaxhormone.core.mapping import one_kernel
 from jaxhormone.core.rhythms import Drifting
 from jaxhormone.models.deconvolution import tiling
 from jaxhormone.models.deconvolution.model import LEVELS, Model, State, log_probs
@@ -98,12 +98,6 @@ def follow_kinetics(model: Model, start: State, moved: State) -> tuple[State, Sc
     return moved, jnp.where(is_inside, log_jacobian + model.log_prior_locations(moved), -jnp.inf)
 
 
-def _active_basis(model: Model, state: State, curves: Array) -> Float[Array, "terms samples"]:
-    times = model.samples.times
-    responses = first_rows(lambda x: model.responses(state, x, times), *state.pulses)
-    return jnp.concatenate([model.fixed_basis(state, times, curves), responses])
-
-
 @one_kernel
 def transport_parameters(
     key: PRNGKeyArray,
@@ -132,7 +126,7 @@ def transport_parameters(
         basis = (
             tiling.basis(model, model.stretches, moved, curves)
             if model.stretches
-            else _active_basis(model, moved, curves)
+            else model.active_basis(moved, curves)
         )
         return surrogate.build(basis, state.active, likelihood, prior_fn(moved))
 

@@ -37,8 +37,8 @@ class PaperPriors:
 
 
 def _marginal_sd(degrees: float, scale: float) -> dist.Distribution:
-    variance = gamma.InverseGamma((degrees - 1) / 2, scale / 2)
-    return dist.TransformedDistribution(variance, PowerTransform(0.5))
+    precision = gamma.Gamma((degrees - 1) / 2, scale / 2)
+    return dist.TransformedDistribution(precision, PowerTransform(-0.5))
 
 
 def window(duration: float) -> Window:

@@ -116,7 +116,7 @@ def _jump_within(
 
     # With no samples of its own, the initial level stays as it is.
     initial = model.decays(state, model.samples.times)[-1] * (stretch.start == 0)
-    basis = jnp.concatenate([stretch.seen(initial)[None], first_rows(response_fn, *points)])
+    basis = first_rows(response_fn, *points, stretch.seen(initial)[None])
     rest = stretch.seen(whole.signal) - coefficients @ basis
     precision, shift = map(stretch.seen, process.likelihood)
     likelihood = Gaussian(precision, shift - precision * rest)

@@ -41,7 +41,7 @@ def _settle(key: PRNGKeyArray, jumper: Jumper, end: Configuration, placing: Arra
     for names in blocks:
         moved = moves.move_on_lattice(next(keys), target, moved, names, model.log_prior_locations)
     moved = extras.move(next(keys), target, moved, signal)
-    return moves.hold(state, moved, placing, ["interval"])
+    return moves.hold(jumper.start, moved, placing, ["interval", "irregularity"])
 
 
 def sweep(

@@ -109,8 +109,9 @@ def own_masses(model: Model, state: State, times: Array) -> tuple[Array, Array]:
 
 def usual_masses(model: Model, state: State, times: Array) -> tuple[Array, Array]:
     """For the surrogate. In a population the SD is the typical one, so jumps may sum theirs out."""
-    (medians, spread), pooled = own_masses(model, state, times), model.pooled.get("mass_spread")
-    return medians, spread if pooled is None else jnp.exp(pooled.base_dist.loc)
+    if pooled := model.pooled.get("mass_spread"):
+        state = state.changed(mass_spread=jnp.exp(pooled.base_dist.loc))
+    return own_masses(model, state, times)
 
 
 def mass_factors(medians: Array, spreads: Array) -> Gaussian:

@@ -9,6 +9,7 @@ from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, PRNGKeyArray, Scalar
 
 from jaxhormone.core import particle_filter
+from jaxhormone.core.mapping import one_kernel
 from jaxhormone.engine.protocol import Sampler
 from jaxhormone.models.generator import filters, moves, signals
 from jaxhormone.models.generator.model import Coordinates, Model
@@ -67,6 +68,7 @@ def _marginal_moves(key: PRNGKeyArray, model: Model, state: State, proposal: Mix
         known = model.log_prior(coordinates) + model.log_first(model.parameters(coordinates))
         return known + filtered.log_likelihood, position, filtered.draw(key)
 
+    @one_kernel
     def jump(current: tuple, given: tuple[PRNGKeyArray, Scalar]) -> tuple[tuple, Scalar]:
         keys = jax.random.split(given[0], 4)
         position, log_ratio = proposal.propose(keys[0], current[1], given[1])
@@ -75,14 +77,18 @@ def _marginal_moves(key: PRNGKeyArray, model: Model, state: State, proposal: Mix
         log_ratio += proposed[0] - current[0]
         return accept(jax.random.uniform(keys[3]), log_ratio, proposed, current)
 
-    parameters = model.parameters(state.coordinates)
-    future = filters.log_future(model, parameters, state.path)
-    guided = filters.guided(model, parameters, menu)
-    filtered = conditional_smc.run(keys[1], *guided, order, future, count, EXPONENT, RIVALS)
+    @one_kernel
+    def renew() -> tuple:
+        parameters = model.parameters(state.coordinates)
+        future = filters.log_future(model, parameters, state.path)
+        guided = filters.guided(model, parameters, menu)
+        filtered = conditional_smc.run(keys[1], *guided, order, future, count, EXPONENT, RIVALS)
+        return weigh(keys[4], position, filtered)
+
     novelties = jnp.ones(JUMPS).at[0].set(0.03 ** jax.random.uniform(keys[2]))
     given = jax.random.split(keys[3], JUMPS), novelties
-    (_, position, order), _ = jax.lax.scan(jump, weigh(keys[4], position, filtered), given)
-    return State(unravel(position), menu.path(order))
+    (_, end, ordered), _ = jax.lax.scan(jump, renew(), given)
+    return State(unravel(end), menu.path(ordered))
 
 
 def step(

@@ -173,7 +173,9 @@ def guided(model: Model, parameters: Parameters, menu: Menu) -> tuple[StateSpace
     change = response(parameters, blocks)
     listed = np.float32(1) * _listed(menu.patterns.shape[-1])
     spare = jnp.sum(menu.patterns[:, -1, :, None] * change.pulsatile, axis=1, keepdims=True)
-    pulsed = jnp.concatenate([jnp.einsum("bwp,lw->blp", change.pulsatile, listed), spare], axis=1)
+    # Minute by minute, since a product of matrices would be a library call.
+    added = (change.pulsatile[:, i, :, None] * on for i, on in enumerate(listed.T))
+    pulsed = jnp.concatenate([unfused(sum(added)).swapaxes(1, 2), spare], axis=1)
     basal = change.given[:, None] + menu.basals @ change.basal
     log_steps = zip(menu.steps, switching.log_steps().T, strict=True)
     within = unfused(jnp.exp(sum((x * y[:, None] for x, y in log_steps), menu.log_counts)))

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, PRNGKeyArray, Scalar
 
+from jaxhormone.core.mapping import one_kernel
 from jaxhormone.models.generator import signals
 from jaxhormone.models.generator.model import Coordinates, Model, concentrations
 from jaxhormone.models.generator.signals import Path
@@ -71,6 +72,7 @@ def stir_noise(
     return coordinates | {"f": basal}, Path(path.on, noise), steps._replace(noise=size)
 
 
+@one_kernel
 def _geometry(
     model: Model, coordinates: Coordinates, path: Path, position: Array
 ) -> smmala.Geometry:
@@ -88,7 +90,7 @@ def _geometry(
     (gradient, slopes), (logdensity, cv) = jax.jacfwd(evaluate, has_aux=True)(position)
     counts = jnp.concatenate([model.blocks.samples.present, model.first_samples.present]).sum(1)
     information = jnp.append(counts / cv**2, 2 * counts.sum())
-    metric = jnp.matmul(slopes.T * information, slopes, precision="highest")
+    metric = jnp.sum((slopes.T * information)[:, None] * slopes.T, axis=-1)
     curvature = jnp.diag(jax.hessian(lambda x: model.log_prior(coordinates | unravel(x)))(position))
     metric += jnp.diag(jnp.maximum(-curvature, 1))
     # The relative term keeps the metric positive definite in float32.

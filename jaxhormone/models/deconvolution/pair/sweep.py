@@ -66,7 +66,7 @@ def _move_driver(
     key: PRNGKeyArray, model: PairModel, state: PairState, tuning: Tuning, freedom: Scalar
 ) -> _Side:
     driver, response, _ = state
-    other = model.response.concentration(response)
+    other = response.coefficients @ model.response.active_basis(response)
 
     def log_rest(driver: State, signal: Array) -> Scalar:
         return _log_link(model, driver, response, signal, other)

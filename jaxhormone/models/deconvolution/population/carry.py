@@ -82,7 +82,7 @@ def _refit(
         (likelihood, curves), now = fixed[side], own[side]
         is_led = side and isinstance(member, PairModel)
         masses = expected_masses(member, own[0], now) if is_led else None  # type: ignore[arg-type]
-        basis = model.basis(now, model.samples.times, curves)
+        basis = model.active_basis(now, curves)
         stand_in = surrogate.build(
             basis, now.active, likelihood, tuning.prior_factors(model, now, masses)
         )
@@ -210,8 +210,8 @@ def _plain_steps(
 
 def _is_plain(model: Population, feature: Feature) -> bool:
     side = sides(model.members)[feature.side]
-    own = "error_sd", *side.pieces.error.priors, *side.priors.locations.priors, *LINK_ALONE
-    return feature.name in own
+    own = "error_sd", *side.pieces.error.priors, *side.priors.locations.priors
+    return feature.name in (LINK_ALONE if feature.of_link else own)
 
 
 def kernel(
