@@ -21,8 +21,8 @@ from jaxhormone.engine.diagnostics import diagnose
 from jaxhormone.models.deconvolution.simulate import SCENARIOS
 
 NULL = replace(SCENARIOS["groups"], effects={})
-MAIN = ["half_life", "baseline", "pulse_mass", "pulse_width", "error_sd"]
-PEER_MAIN = ["halflife_mean", "baseline_mean", "mass_mean", "width_mean", "errorsq"]
+MAIN = ["pulse_frequency", "baseline", "half_life", "pulse_mass", "error_sd"]
+PEER_MAIN = ["mean_count", "baseline_mean", "halflife_mean", "mass_mean", "errorsq"]
 PEER_ITERATIONS = 50_000
 
 

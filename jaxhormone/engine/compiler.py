@@ -1,9 +1,9 @@
 """Compile each function once per shape, and keep count of the time."""
 
 import os
-import threading
 import time
 from collections.abc import Callable, Hashable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -35,7 +35,8 @@ OPTIONS: dict[str, dict[str, Any]] = {
 chosen: ContextVar[Devices] = ContextVar("chosen", default=())
 """Where `prepare` and `call` compute, if not on the CPU."""
 _programs: dict[Hashable, jax.stages.Compiled] = {}
-_locks = {platform: threading.Lock() for platform in OPTIONS}
+_compilers = {platform: ThreadPoolExecutor(1) for platform in OPTIONS}
+"""Always the same thread, since the allocator keeps what a thread frees for that thread."""
 _spans: list[tuple[float, float]] = []
 
 
@@ -80,13 +81,16 @@ def signature(args: PyTree) -> Hashable:
 def compiled(function: Callable[..., PyTree], static: tuple, *args: PyTree) -> jax.stages.Compiled:
     devices = chosen.get() or hardware.cpus()[:1]
     key, platform = (function, static, devices, signature(args)), devices[0].platform
-    if key not in _programs:
-        with _locks[platform], hardware.computing_on(devices), mapping.tracing(platform == "gpu"):
-            if key not in _programs:
-                start = time.perf_counter()
-                program = jax.jit(lambda *args: function(*static, *args))
+
+    def compile_once() -> None:
+        if key not in _programs:
+            start, program = time.perf_counter(), jax.jit(lambda *args: function(*static, *args))
+            with hardware.computing_on(devices), mapping.tracing(platform == "gpu"):
                 _programs[key] = program.lower(*args).compile(OPTIONS[platform])
-                _spans.append((start, time.perf_counter()))
+            _spans.append((start, time.perf_counter()))
+
+    if key not in _programs:
+        _compilers[platform].submit(compile_once).result()
     return _programs[key]
 
 

@@ -1,3 +1,4 @@
+import jax
 import numpy as np
 import pytest
 
@@ -8,6 +9,14 @@ from jaxhormone.core import mapping
 def test_cumulate_sums_along_the_last_axis(shape):
     values = np.random.default_rng(0).random(shape, np.float32)
     np.testing.assert_allclose(mapping.cumulate(values), values.cumsum(axis=-1), rtol=1e-5)
+
+
+def test_one_kernel_keeps_values_and_derivatives():
+    def outer(x):
+        return mapping.one_kernel(lambda power: x**power)(power=3)
+
+    values, slopes = jax.jit(jax.vmap(jax.value_and_grad(outer)))(np.float32([1, 2]))
+    assert values.tolist() == [1, 8] and slopes.tolist() == [3, 12]
 
 
 @pytest.mark.parametrize("steps", [1, 2, 13])

@@ -3,6 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from jaxhormone.core import mapping
 from jaxhormone.samplers import surrogate
 from jaxhormone.samplers.surrogate import Gaussian, Regression
 
@@ -29,6 +30,19 @@ def test_moments_are_those_of_the_linear_model():
     full = regression([True] * 5, np.ones(5))
     np.testing.assert_allclose(full.mean, np.linalg.solve(PRECISION, SHIFT))
     np.testing.assert_allclose(full.covariance, np.linalg.inv(PRECISION))
+
+
+def test_working_by_rows_agrees_with_lapack():
+    def found(wide):
+        active, factors = jnp.arange(5) < 3, (Gaussian(WEIGHTS, DATA), Gaussian(2.0, 1.0))
+        with mapping.tracing(wide):
+            built = surrogate.build(jnp.asarray(BASIS), active, *factors)
+        assert (built.used is None) == wide
+        root = built.covariance_root()
+        return built.factor, root, built.unwhiten(jnp.arange(5.0)), built.square(root)[:3]
+
+    for by_rows, expected in zip(found(False), found(True), strict=True):
+        np.testing.assert_allclose(by_rows, expected, atol=1e-12)
 
 
 def test_removing_a_term_equals_building_without_it_and_adding_undoes_it():
