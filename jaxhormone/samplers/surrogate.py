@@ -50,8 +50,8 @@ def _with_identity(leading: Float[Array, "n n"], terms: int) -> Float[Array, "te
 class Surrogate(NamedTuple):
     """A normal of precision `factor.T @ factor`. Inactive terms are standard normal.
 
-    One that counts its `used` terms works `by_rows`, and any other through LAPACK. That works by
-    columns, so it is given transposes, which spares a copy of each matrix.
+    For a CPU core it counts the terms that are `used`, and works `by_rows` where that is faster
+    than LAPACK. LAPACK works by columns, so it is given transposes, which spares copies.
     """
 
     basis: Float[Array, "terms samples"] | Tiled
@@ -78,10 +78,9 @@ class Surrogate(NamedTuple):
 
     def covariance_root(self) -> Float[Array, "terms terms"]:
         """S, for which `unwhiten(z) = (whitened_mean + z) @ S` and the covariance is SᵀS."""
-        if self.used is not None:
-            return by_rows.invert(self.factor, self.used)
         if not isinstance(self.basis, Tiled):
-            return _invert(self.factor)
+            used = self.used
+            return _invert(self.factor) if used is None else by_rows.invert(self.factor, used)
         size, whole = _usual_terms(len(self.factor)), len(self.factor)
         return jax.lax.cond(
             self.basis.terms > size,
@@ -122,9 +121,8 @@ def build(
     precision, shift = precision + jnp.diag(prior.precision), shift + prior.shift
     size = _usual_terms(len(active))
     leading = partial(_factorise_leading, size)
-    return Surrogate(
-        basis, *jax.lax.cond(basis.terms > size, _factorise, leading, precision, shift)
-    )
+    parts = jax.lax.cond(basis.terms > size, _factorise, leading, precision, shift)
+    return Surrogate(basis, *parts, None if is_wide() else basis.terms)
 
 
 class Regression(NamedTuple):

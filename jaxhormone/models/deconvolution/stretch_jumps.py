@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray, Scalar
 
 from jaxhormone.core.locations import Points, Window
-from jaxhormone.core.mapping import first_rows
+from jaxhormone.core.mapping import first_rows, one_kernel
 from jaxhormone.models.deconvolution import jumping
 from jaxhormone.models.deconvolution.jumping import Jumper, Mix
 from jaxhormone.models.deconvolution.model import Model, State, Stretches
@@ -171,6 +171,7 @@ def _jump_within(
     return Configuration(stretch.located(whole.points, at.points), coefficients, signal), infos
 
 
+@one_kernel
 def jump(
     key: PRNGKeyArray,
     jumper: Jumper,
