@@ -42,7 +42,8 @@ def factorise(
         return jnp.where(is_own, solved, values - row * solved), factor.at[term].set(row)
 
     used, identity = jnp.max((index + 1) * active), jnp.eye(len(basis), dtype=basis.dtype)
-    return *jax.lax.fori_loop(0, used, eliminate, (values, identity)), used
+    solved, factor = jax.lax.fori_loop(0, used, eliminate, (values, identity))
+    return solved, factor, used
 
 
 def solve(factor: Matrix, values: Vector, used: Count) -> Vector:

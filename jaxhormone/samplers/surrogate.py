@@ -121,8 +121,8 @@ def build(
     precision, shift = precision + jnp.diag(prior.precision), shift + prior.shift
     size = _usual_terms(len(active))
     leading = partial(_factorise_leading, size)
-    parts = jax.lax.cond(basis.terms > size, _factorise, leading, precision, shift)
-    return Surrogate(basis, *parts, None if is_wide() else basis.terms)
+    mean, factor = jax.lax.cond(basis.terms > size, _factorise, leading, precision, shift)
+    return Surrogate(basis, mean, factor, None if is_wide() else basis.terms)
 
 
 class Regression(NamedTuple):
