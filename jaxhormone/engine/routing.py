@@ -11,8 +11,8 @@ from jaxhormone.engine.cores import Cores
 from jaxhormone.engine.protocol import Sampler, Settings
 from jaxhormone.engine.wide import Wide
 
-CHAINS_PER_CORE = 128
-"""Of one padded size. From so many on, a GPU is faster than the cores."""
+CHAINS_PER_CORE = 64
+"""Of one padded size. From so many on, a GPU repays its longer compilation."""
 
 
 def choose(
