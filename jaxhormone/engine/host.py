@@ -2,6 +2,8 @@
 
 import asyncio
 import os
+import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -23,6 +25,19 @@ def _on_cpu[Result](function: Callable[..., Result], *arguments: Any) -> Result:
         return function(*arguments)
 
 
+def _end_with(parent: int) -> None:
+    """Otherwise a worker that is handing back a result would wait for ever for a killed run."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    # On Windows a launcher may stand between the two, and an orphan keeps its parent's number.
+    if os.name == "posix":
+        threading.Thread(target=watch, daemon=True).start()
+
+
 def _environment() -> dict[str, str]:
     return _SINGLE_THREADED | {
         "JAX_PLATFORMS": "cpu",
@@ -39,7 +54,13 @@ class Host:
         count, self.processes = min(cores, subjects // SUBJECTS_PER_PROCESS), None
         if count >= FEWEST_CORES:
             # They stay for a while, so that the next run need not wait for them to start.
-            self.processes = loky.get_reusable_executor(count, timeout=60, env=_environment())
+            self.processes = loky.get_reusable_executor(
+                count,
+                timeout=60,
+                initializer=_end_with,
+                initargs=(os.getpid(),),
+                env=_environment(),
+            )
         self.finishing = asyncio.Semaphore(cores)
         """Results wait here, so that diagnostics, which hold a batch up, need not wait for them."""
 

@@ -161,6 +161,26 @@ def test_processes_do_the_hosts_work_and_leave_what_cannot_be_sent(monkeypatch):
     assert left.result == os.getpid()
 
 
+KILLED_WHILE_A_WORKER_IS_BUSY = """
+import os, signal, time
+from jaxhormone.engine import host
+host.FEWEST_CORES = 1
+processes = host.Host(1, 100).processes
+processes.submit(int).result()
+busy = processes.submit(time.sleep, 100)
+while not busy.running():
+    time.sleep(0.1)
+time.sleep(0.5)
+os.kill(os.getpid(), signal.SIGKILL)
+"""
+
+
+def test_workers_end_with_a_killed_run():
+    # The output stays open for as long as any of them lives.
+    command = [sys.executable, "-c", KILLED_WHILE_A_WORKER_IS_BUSY]
+    assert subprocess.run(command, capture_output=True, timeout=60).returncode == -signal.SIGKILL
+
+
 def test_a_run_of_another_checkout_is_not_resumed(tmp_path, monkeypatch):
     runner.run(TOY, [job(0.1)], Settings(max_sweeps=10**8, checkpoint=Checkpoint(tmp_path / "fit")))
     assert resume(tmp_path / "fit", [job(0.1)]).outcomes[0].status == "converged"
