@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import jaxhormone
-from jaxhormone.engine import compiler, hardware
+from jaxhormone.engine import compiler, hardware, traces
 
 # As the command line does, and before anything starts JAX.
 jaxhormone.configure_jax()
@@ -23,6 +23,12 @@ def compilation_cache(tmp_path_factory):
     folder = tmp_path_factory.getbasetemp()
     folder = folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder
     jax.config.update("jax_compilation_cache_dir", str(folder / "programs"))
+
+
+@pytest.fixture(autouse=True)
+def fresh_traces(monkeypatch):
+    """A command that one test runs must not hide from the next what that patches."""
+    monkeypatch.setattr(traces, "_is_keeping", False)
 
 
 @pytest.fixture(autouse=True)

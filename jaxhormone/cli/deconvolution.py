@@ -9,7 +9,7 @@ import typer
 import jaxhormone
 from jaxhormone.cli import reading, running
 from jaxhormone.cli.messages import one_message
-from jaxhormone.cli.options import Folder, Overwrite, fit, given, named_numbers, sharing
+from jaxhormone.cli.options import Folder, Overwrite, fit, given, named_numbers, set_up, sharing
 from jaxhormone.cli.reading import Files
 
 app = typer.Typer()
@@ -125,7 +125,7 @@ def plan(
     options = {name: x for name, x in given(locals()).items() if x is not None}
     from jaxhormone.cli import display
 
-    jaxhormone.configure_jax()
+    set_up()
     effects = named_numbers(options.pop("effect", None), "--effect", "pulse_mass=1.5")
     with one_message(), display.progress() as progress:
         result = jaxhormone.plan(effects=effects, progress=progress, **options)

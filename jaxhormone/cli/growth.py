@@ -63,7 +63,7 @@ def predict(
 ) -> None:
     """Predict for new patients, with intervals."""
     arguments = options.given(locals())
-    jaxhormone.configure_jax()
+    options.set_up()
     with one_message():
         table = jaxhormone.predict_growth(**arguments)
     imputed, outside = ((table[name] != "").sum() for name in ("imputed", "outside_range"))

@@ -40,13 +40,21 @@ def given(variables: dict[str, Any]) -> dict[str, Any]:
     return {name: x for name, x in found.items() if name not in ("shared", "settings")}
 
 
-def fit(name: str, out: Path, **arguments: Any) -> None:
+def set_up() -> None:
+    """Before a command computes."""
     # Importing and tracing make many objects that last. Searching them for cycles takes a second.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    from jaxhormone.cli import display
+    from jaxhormone.engine import traces
 
     jaxhormone.configure_jax()
+    traces.keep()
+
+
+def fit(name: str, out: Path, **arguments: Any) -> None:
+    set_up()
+    from jaxhormone.cli import display
+
     with one_message(), display.progress() as progress:
         result = getattr(jaxhormone, name)(out=out, progress=progress, **arguments)
     finish(result, out)

@@ -81,7 +81,7 @@ def dst(
 ) -> None:
     """Simulate the suppression test: protocols A and B, and your own."""
     arguments = options.given(locals())
-    jaxhormone.configure_jax()
+    options.set_up()
     with one_message():
         own = [_protocol(*x) for x in enumerate(arguments.pop("protocol") or (), 1)]
         result = jaxhormone.dst(protocols=own, **arguments)

@@ -1,41 +1,36 @@
 """Each subject's chains and draws on disk, from which a broken run goes on."""
 
-import functools
 import hashlib
 import os
 import re
 import shutil
 import zipfile
 from collections.abc import Mapping
-from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from jaxhormone.engine import traces
 from jaxhormone.engine.packing import Packed
 from jaxhormone.engine.protocol import Sampler, Settings
 from jaxhormone.errors import InputError
 
 
-@functools.cache
-def _source_digest() -> str:
-    """Two checkouts of one version may sample differently."""
-    files = sorted(Path(__file__).parents[1].rglob("*.py"), key=Path.as_posix)
-    return hashlib.sha256("".join(x.read_text("utf-8") for x in files).encode()).hexdigest()
+def _without_addresses(item: object) -> str:
+    return re.sub(r" at 0x\w+", "", repr(item))
 
 
 def fingerprint(sampler: Sampler, settings: Settings, subjects: Mapping[int, Packed]) -> str:
     """Of all that decides the results, but for the code of a script's own pieces."""
-    versions = _source_digest(), version("jax")
-    digest = hashlib.sha256(repr((versions, sampler[4:], settings.record | {"cores": 0})).encode())
+    chosen = traces.code_digest(), sampler[4:], settings.record | {"cores": 0}
+    digest = hashlib.sha256(repr(chosen).encode())
     if settings.checkpoint:
         digest.update(settings.checkpoint.choices.encode())
     words = {}
     for index, packed in subjects.items():
         if packed.structure not in words:
-            # Addresses, and the order of NumPyro's fields, differ between processes.
-            words[packed.structure] = sorted(re.findall(r"\b(?!0x)\w+", str(packed.structure)))
+            words[packed.structure] = _without_addresses(packed.structure)
         digest.update(repr((index, words[packed.structure])).encode())
         digest.update(b"".join(x.tobytes() for x in packed.leaves))
     return digest.hexdigest()[:16]
@@ -87,7 +82,7 @@ class Checkpoint:
         path = Path(out).resolve()
         self.folder = path.with_name(f"{path.name}.checkpoint")
         self.resume, self.stages = resume, 0
-        self.choices = re.sub(r" at 0x\w+", "", repr(choices))
+        self.choices = _without_addresses(choices)
 
     def _manifests(self, stage: int | str = "*") -> list[Path]:
         return list(self.folder.glob(f"{stage}-*.stage"))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
 import jax
@@ -13,7 +14,7 @@ import numpy as np
 import platformdirs
 
 from jaxhormone.core import mapping
-from jaxhormone.engine import hardware, shapes
+from jaxhormone.engine import hardware, shapes, traces
 from jaxhormone.engine.hardware import Devices
 from jaxhormone.engine.protocol import PyTree
 
@@ -84,8 +85,9 @@ def compiled(function: Callable[..., PyTree], static: tuple, *args: PyTree) -> j
 
     def compile_once() -> None:
         if key not in _programs:
-            start, program = time.perf_counter(), jax.jit(lambda *args: function(*static, *args))
+            start = time.perf_counter()
             with hardware.computing_on(devices), mapping.tracing(platform == "gpu"):
+                program = jax.jit(traces.kept(partial(function, *static), args, devices))
                 _programs[key] = program.lower(*args).compile(OPTIONS[platform])
             _spans.append((start, time.perf_counter()))
 

@@ -15,6 +15,10 @@ if TYPE_CHECKING:
 PyTree = Any
 
 
+def _unchanged(data: PyTree, chains: list, draws: PyTree) -> list:
+    return chains
+
+
 class Sampler(NamedTuple):
     """Pure JAX functions for one chain of one subject.
 
@@ -34,7 +38,7 @@ class Sampler(NamedTuple):
     init: Callable[[PRNGKeyArray, PyTree, int], PyTree]
     step: Callable[[PRNGKeyArray, PyTree, PyTree, Array, Array], tuple[PyTree, Array]]
     record: Callable[[PyTree], PyTree]
-    retune: Callable[[PyTree, list, PyTree], list] = lambda data, chains, draws: chains
+    retune: Callable[[PyTree, list, PyTree], list] = _unchanged
     warmup: tuple[int, ...] = (150,)
     padding: int = 64
     review: tuple[int, float] = (2300, 120)

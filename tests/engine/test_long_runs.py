@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from jaxhormone import InputError
-from jaxhormone.engine import checkpoint, host, runner
+from jaxhormone.engine import host, runner, traces
 from jaxhormone.engine.chains import Chains
 from jaxhormone.engine.checkpoint import Checkpoint
 from jaxhormone.engine.protocol import Settings
@@ -184,6 +184,6 @@ def test_workers_end_with_a_killed_run():
 def test_a_run_of_another_checkout_is_not_resumed(tmp_path, monkeypatch):
     runner.run(TOY, [job(0.1)], Settings(max_sweeps=10**8, checkpoint=Checkpoint(tmp_path / "fit")))
     assert resume(tmp_path / "fit", [job(0.1)]).outcomes[0].status == "converged"
-    monkeypatch.setattr(checkpoint, "_source_digest", lambda: "another")
+    monkeypatch.setattr(traces, "code_digest", lambda: "another")
     with pytest.raises(InputError, match="other data, settings or versions"):
         resume(tmp_path / "fit", [job(0.1)])

@@ -111,9 +111,7 @@ def build_model(series: Series, choices: Choices = Choices()) -> Model:
     )
     if model.pieces.baseline.priors:
         times = np.linspace(0, series.duration, WATCHED)
-        curves = compiler.call(
-            baseline_curves, (), model.pieces.bare.baseline, series.duration, times
-        )
+        curves = compiler.call(baseline_curves, (), model.pieces.baseline, series.duration, times)
         model = model._replace(watched=jax.device_put(curves.astype(float)))
     if not choices.paper:
         return model

@@ -41,15 +41,6 @@ class Pieces(NamedTuple):
     def priors(self) -> dict[str, Distribution]:
         return {name: prior for piece in self for name, prior in piece.priors.items()}
 
-    @property
-    def bare(self) -> Pieces:
-        """Without priors, whose leaves change order between processes and so defeat the cache."""
-
-        def is_prior(node: object) -> bool:
-            return isinstance(node, Distribution)
-
-        return jax.tree.map(lambda x: None if is_prior(x) else x, self, is_leaf=is_prior)
-
     def remains(self, elapsed: Array, parameters: Parameters) -> list[Array]:
         """What a pulse of unit mass leaves in each phase of the elimination."""
         phases = self.elimination.phases(parameters)

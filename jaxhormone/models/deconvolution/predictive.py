@@ -75,7 +75,7 @@ def predict(series: Series, model: Model, draws: State) -> tuple[xr.Dataset, xr.
     some = spaced(pooled(draws), DRAWS)
     grid = np.linspace(0, series.duration, POINTS_PER_SAMPLE * len(model.samples.times))
     # Priors play no part here, and without them all series share one compiled program.
-    bare = model._replace(priors=None, guesses=None, stretches=None, pieces=model.pieces.bare)  # type: ignore[arg-type]
+    bare = model._replace(priors=None, guesses=None, stretches=None)  # type: ignore[arg-type]
     *lines, log_cdf, usual = compiler.call(_evaluate, (), bare, some, grid)
     curves = {"time": ("point", grid + series.times[0])}
     for name, line in zip(("concentration", "secretion", "baseline"), lines, strict=True):

@@ -134,7 +134,7 @@ def _shapes(pieces: Pieces, parameters: Parameters) -> dict[str, Array]:
 def _baselines(series: Series, model: Model, draws: State, span: np.ndarray) -> np.ndarray:
     """At even steps across the span, along a last axis."""
     times = span[0] - series.times[0] + np.ptp(span) * (np.arange(POINTS) + 0.5) / POINTS
-    curves = compiler.call(baseline_curves, (), model.pieces.bare.baseline, series.duration, times)
+    curves = compiler.call(baseline_curves, (), model.pieces.baseline, series.duration, times)
     return (np.asarray(draws.coefficients)[..., :1] + draws.weights @ curves) * level(series)
 
 
@@ -177,7 +177,7 @@ def quantities(
 ) -> dict[str, np.ndarray]:
     """`pulses` are the draws' bursts after merging."""
     needed = {x: draws.parameters[x] for x in ("half_life", "width", *model.pieces.priors)}
-    found = {**draws.parameters, **compiler.call(_shapes, (), model.pieces.bare, needed)}
+    found = {**draws.parameters, **compiler.call(_shapes, (), model.pieces, needed)}
     own = {name: np.asarray(x, float) for name, x in found.items()}
     own["baseline"] = np.asarray(draws.coefficients, float)[..., 0] * level(series)
     record = series.times[None, [0, -1]]

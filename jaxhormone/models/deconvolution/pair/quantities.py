@@ -67,7 +67,7 @@ def link_quantities(pair: Pair, model: PairModel, draws: PairState) -> dict[str,
     if "log_odds" not in parameters:
         return found
     driver = quantities.bursts(pair.driver, draws.driver)
-    scores = compiler.call(_mass_scores, (), model.driver.pieces.bare, draws.driver)
+    scores = compiler.call(_mass_scores, (), model.driver.pieces, draws.driver)
     effects = parameters["mass_effect"][..., None] * scores[..., : driver.times.shape[-1]]
     chances = expit(parameters["log_odds"][..., None] + effects)
     driven = np.sum(chances, axis=-1, where=inside(pair.driver, driver.times))

@@ -1,0 +1,91 @@
+"""Traced programs on disk. JAX keeps what it compiles, but traces anew in every process."""
+
+import functools
+import hashlib
+import io
+import os
+import pickle
+from collections.abc import Callable
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import jax
+from jax import export
+
+from jaxhormone.engine.hardware import Devices
+from jaxhormone.engine.protocol import PyTree
+
+TRACED_LIBRARIES = "jax", "jaxlib", "numpy", "scipy", "numpyro", "blackjax", "flax", "optax"
+
+_is_keeping = False
+
+
+@functools.cache
+def code_digest() -> str:
+    """Of the source, since two checkouts of one version may differ, and of its libraries."""
+    files = sorted(Path(__file__).parents[1].rglob("*.py"), key=Path.as_posix)
+    texts = *(x.read_text("utf-8") for x in files), *map(version, TRACED_LIBRARIES)
+    return hashlib.sha256("\n".join(texts).encode()).hexdigest()
+
+
+def keep() -> None:
+    """From now on. Only for the command line: a trace would not see a script change its code."""
+    global _is_keeping
+    _is_keeping = True
+    # Now, while the files are still those that were imported.
+    code_digest()
+
+
+class _Describer(pickle.Pickler):
+    def persistent_id(self, item: object) -> str | None:
+        return item.device_kind if isinstance(item, jax.Device) else None
+
+
+def _name(function: Callable[..., PyTree], args: PyTree, platform: str) -> str:
+    leaves, structure = jax.tree.flatten(args)
+    describer = _Describer(text := io.BytesIO())
+    # Otherwise it would tell an object that comes twice from two equal ones.
+    describer.fast = True
+    describer.dump((function, structure))
+    rest = code_digest(), platform, jax.config.values, [jax.typeof(x) for x in leaves]
+    return f"{hashlib.sha256(text.getvalue() + repr(rest).encode()).hexdigest()}-trace"
+
+
+def _trace(function: Callable[..., PyTree], args: PyTree, platform: str) -> bytes:
+    (leaves, structure), outputs = jax.tree.flatten(args), []
+
+    def flat(*leaves: Any) -> list:
+        results, found = jax.tree.flatten(function(*jax.tree.unflatten(structure, leaves)))
+        outputs.append(found)
+        return results
+
+    exported = export.export(jax.jit(flat), platforms=[platform])(*leaves)
+    return pickle.dumps((exported.serialize(), outputs[0]))
+
+
+def _program(trace: bytes) -> Callable[..., PyTree]:
+    serialized, structure = pickle.loads(trace)
+    exported = export.deserialize(serialized)
+    return lambda *args: jax.tree.unflatten(structure, exported.call(*jax.tree.leaves(args)))
+
+
+def kept(function: Callable[..., PyTree], args: PyTree, devices: Devices) -> Callable[..., PyTree]:
+    """The same function, for arguments shaped like these. It is traced only if it never was."""
+    folder = jax.config.values["jax_compilation_cache_dir"]
+    if not (_is_keeping and folder and len(devices) == 1):
+        return function
+    platform = "cpu" if devices[0].platform == "cpu" else export.default_export_platform()
+    try:
+        path = Path(folder, _name(function, args, platform))
+    except pickle.PicklingError:
+        return function
+    with suppress(OSError, EOFError, pickle.UnpicklingError):
+        return _program(path.read_bytes())
+    trace, partial = _trace(function, args, platform), path.with_suffix(f".{os.getpid()}")
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial.write_bytes(trace)
+        partial.replace(path)
+    return _program(trace)
