@@ -26,9 +26,11 @@ def compilation_cache(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def fresh_traces(monkeypatch):
+def fresh_traces():
     """A command that one test runs must not hide from the next what that patches."""
-    monkeypatch.setattr(traces, "_is_keeping", False)
+    traces._is_keeping = False
+    yield
+    traces._is_keeping = False
 
 
 @pytest.fixture(autouse=True)

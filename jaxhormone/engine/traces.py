@@ -1,10 +1,12 @@
 """Traced programs on disk. JAX keeps what it compiles, but traces anew in every process."""
 
 import functools
+import gzip
 import hashlib
 import io
 import os
 import pickle
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from importlib.metadata import version
@@ -34,7 +36,7 @@ def keep() -> None:
     """From now on. Only for the command line: a trace would not see a script change its code."""
     global _is_keeping
     _is_keeping = True
-    # Now, while the files are still those that were imported.
+    # Before the models are imported, to see whether their files change meanwhile.
     code_digest()
 
 
@@ -71,21 +73,35 @@ def _program(trace: bytes) -> Callable[..., PyTree]:
     return lambda *args: jax.tree.unflatten(structure, exported.call(*jax.tree.leaves(args)))
 
 
+def _folder() -> Path | None:
+    """JAX's cache, unless that is remote, limited in size or switched off."""
+    options = jax.config.values
+    folder, limit = options["jax_compilation_cache_dir"], options["jax_compilation_cache_max_size"]
+    is_plain = options["jax_enable_compilation_cache"] and limit < 0 and "://" not in str(folder)
+    return Path(folder) if folder and is_plain else None
+
+
+def _write(path: Path, trace: bytes) -> None:
+    """With gzip for its checksum: a damaged trace could run, and give wrong numbers."""
+    partial = path.with_suffix(f".{os.getpid()}")
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial.write_bytes(gzip.compress(trace))
+        partial.replace(path)
+
+
 def kept(function: Callable[..., PyTree], args: PyTree, devices: Devices) -> Callable[..., PyTree]:
     """The same function, for arguments shaped like these. It is traced only if it never was."""
-    folder = jax.config.values["jax_compilation_cache_dir"]
-    if not (_is_keeping and folder and len(devices) == 1):
+    if not (_is_keeping and len(devices) == 1 and (folder := _folder())):
         return function
     platform = "cpu" if devices[0].platform == "cpu" else export.default_export_platform()
     try:
-        path = Path(folder, _name(function, args, platform))
+        path = folder / _name(function, args, platform)
     except pickle.PicklingError:
         return function
-    with suppress(OSError, EOFError, pickle.UnpicklingError):
-        return _program(path.read_bytes())
-    trace, partial = _trace(function, args, platform), path.with_suffix(f".{os.getpid()}")
-    with suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial.write_bytes(trace)
-        partial.replace(path)
+    with suppress(OSError, EOFError, zlib.error):
+        return _program(gzip.decompress(path.read_bytes()))
+    trace = _trace(function, args, platform)
+    if code_digest.__wrapped__() == code_digest():
+        _write(path, trace)
     return _program(trace)

@@ -1,7 +1,7 @@
+import functools
 import os
 import subprocess
 import sys
-from functools import partial
 
 import jax
 import numpy as np
@@ -45,24 +45,42 @@ def folder(tmp_path):
 def run(factor, size=2, function=scaled):
     x = np.ones(size, np.float32)
     with hardware.computing_on(hardware.cpus()):
-        return jax.jit(traces.kept(partial(function, factor), (x,), hardware.cpus()[:1]))(x)
+        return jax.jit(traces.kept(functools.partial(function, factor), (x,), hardware.cpus()[:1]))(
+            x
+        )
 
 
 def test_a_function_is_traced_once_for_each_setting_shape_and_version(folder, monkeypatch):
     found = [run(*case)["scaled"].tolist() for case in [(2,), (2,), (3,), (2, 1), (3,)]]
     assert found == [[2, 2], [2, 2], [3, 3], [2], [3, 3]]
     assert TRACED == [2, 3, 2]
-    monkeypatch.setattr(traces, "code_digest", lambda: "another")
+    monkeypatch.setattr(traces, "code_digest", functools.cache(lambda: "another"))
     run(3)
     assert TRACED == [2, 3, 2, 3]
 
 
-def test_a_cut_trace_is_made_again(folder):
+@pytest.mark.parametrize(
+    "damage", [lambda x: x[:100], lambda x: b"", lambda x: x[:300] + bytes(50) + x[350:]]
+)
+def test_a_damaged_trace_is_made_again(folder, damage):
     run(2)
     (path,) = folder.glob("*-trace")
-    path.write_bytes(path.read_bytes()[:100])
+    path.write_bytes(damage(path.read_bytes()))
     assert run(2)["scaled"].tolist() == run(2)["scaled"].tolist() == [2, 2]
     assert TRACED == [2, 2]
+
+
+def test_nothing_is_kept_of_source_that_changed_during_the_command(folder, monkeypatch):
+    monkeypatch.setattr(traces, "TRACED_LIBRARIES", ())
+    assert run(2)["scaled"].tolist() == [2, 2]
+    assert not list(folder.glob("*-trace"))
+
+
+def test_nothing_is_kept_when_jaxs_cache_is_off(folder, request):
+    request.addfinalizer(lambda: jax.config.update("jax_enable_compilation_cache", True))
+    jax.config.update("jax_enable_compilation_cache", False)
+    run(2)
+    assert not list(folder.glob("*-trace"))
 
 
 def test_a_folder_that_cannot_be_written_only_costs_time(folder):
