@@ -2,8 +2,6 @@
 
 import asyncio
 import os
-import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -11,7 +9,7 @@ from typing import Any
 import jax
 import loky
 
-from jaxhormone.engine import hardware
+from jaxhormone.engine import hardware, workers
 
 FEWEST_CORES, SUBJECTS_PER_PROCESS = 6, 16
 """With fewer cores, the interpreter's lock holds nothing up."""
@@ -23,19 +21,6 @@ _SINGLE_THREADED = dict.fromkeys(
 def _on_cpu[Result](function: Callable[..., Result], *arguments: Any) -> Result:
     with hardware.computing_on(hardware.cpus()):
         return function(*arguments)
-
-
-def _end_with(parent: int) -> None:
-    """Otherwise a worker that is handing back a result would wait for ever for a killed run."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(1)
-        os._exit(1)
-
-    # On Windows a launcher may stand between the two, and an orphan keeps its parent's number.
-    if os.name == "posix":
-        threading.Thread(target=watch, daemon=True).start()
 
 
 def _environment() -> dict[str, str]:
@@ -57,7 +42,7 @@ class Host:
             self.processes = loky.get_reusable_executor(
                 count,
                 timeout=60,
-                initializer=_end_with,
+                initializer=workers.end_with,
                 initargs=(os.getpid(),),
                 env=_environment(),
             )

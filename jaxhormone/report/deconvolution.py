@@ -13,6 +13,7 @@ from jaxhormone.results.fit import Fit
 
 SUSPECT_P = 0.01
 ROLES = ("driver", "response")
+PAIR_FIGURES = 1 + len(ROLES)
 
 
 def _cautions(fit: Fit, name: str) -> list[str]:
@@ -61,9 +62,9 @@ def _pairs(fit: Fit, chosen: Sequence[str] | None) -> list[dict[str, Any]]:
             subject["cautions"] += [
                 f"{tables.hormone_label(hormone)}: {x}" for x in row["cautions"]
             ]
-    for subject in html.to_draw(subjects, chosen, 3):
+    drawn = html.to_draw(subjects, chosen, PAIR_FIGURES)
+    for subject, pictures in html.pictured(fit, drawn, subject_figures, PAIR_FIGURES):
         pair, name = fit.only(subject["name"]), subject["name"]
-        pictures = html.pngs(subject_figures(pair, name))
         subject["figure"] = pictures["pair"]
         for role, hormone in names.items():
             own, shown = pair.hormone(hormone), subject[role]

@@ -3,19 +3,24 @@
 import base64
 import io
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import jinja2
+import matplotlib
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
+from jaxhormone.engine import workers
 from jaxhormone.report import tables
 from jaxhormone.results.fit import Fit
 
 MOST_FIGURES = 40
+FIGURES_PER_PROCESS = 5
+"""Fewer would not repay its start."""
+Draw = Callable[[Fit, str], Mapping[str, Figure]]
 
 
 def png(figure: Figure) -> str:
@@ -29,6 +34,22 @@ def png(figure: Figure) -> str:
 
 def pngs(figures: Mapping[str, Figure]) -> dict[str, str]:
     return {name: png(figure) for name, figure in figures.items()}
+
+
+def _pictures(draw: Draw, fit: Fit, name: str, style: Any) -> dict[str, str]:
+    with matplotlib.rc_context(style):
+        return pngs(draw(fit, name))
+
+
+def pictured(
+    fit: Fit, subjects: list[dict[str, Any]], draw: Draw, figures_each: int = 1
+) -> Iterator[tuple[dict[str, Any], dict[str, str]]]:
+    """Each subject with its pictures, which are drawn on as many cores as the fit had."""
+    # Asking for the backend would choose one.
+    style = {name: matplotlib.rcParams[name] for name in matplotlib.rcParams if name != "backend"}
+    calls = ((draw, fit.only(x["name"]), x["name"], style) for x in subjects)
+    most = min(len(subjects) * figures_each // FIGURES_PER_PROCESS, fit.run["device"]["cores"])
+    return zip(subjects, workers.spread(_pictures, calls, most), strict=True)
 
 
 def listed(fit: Fit, cautions: Callable[[Fit, str], list[str]]) -> list[dict[str, Any]]:
@@ -59,16 +80,12 @@ def to_draw(
 
 
 def with_figures(
-    fit: Fit,
-    subjects: list[dict[str, Any]],
-    chosen: Sequence[str] | None,
-    draw: Callable[[Fit, str], Mapping[str, Figure]],
+    fit: Fit, subjects: list[dict[str, Any]], chosen: Sequence[str] | None, draw: Draw
 ) -> list[dict[str, Any]]:
     """The `listed` subjects, of which those `to_draw` have their figures and pulses."""
-    for subject in to_draw(subjects, chosen):
-        own = fit.only(subject["name"])
-        subject["figures"] = list(pngs(draw(own, subject["name"])).values())
-        subject["pulses"] = own.pulses.to_dict("records")
+    for subject, pictures in pictured(fit, to_draw(subjects, chosen), draw):
+        subject["figures"] = list(pictures.values())
+        subject["pulses"] = fit.pulses[fit.pulses["subject"] == subject["name"]].to_dict("records")
     return subjects
 
 

@@ -1,6 +1,9 @@
 import re
 
+import matplotlib
+
 from jaxhormone import write_report
+from jaxhormone.report import html
 from jaxhormone.report.tables import number
 
 
@@ -17,3 +20,14 @@ def test_the_report_is_self_contained_and_names_problems(awkward_fit, tmp_path):
 def test_numbers_have_three_significant_digits():
     values = (0, 0.012345, 59.96, 12345.6, 2e-7, float("nan"))
     assert list(map(number, values)) == ["0", "0.0123", "60.0", "12346", "2.00e-07", "–"]
+
+
+def test_other_processes_draw_the_same_page_in_the_users_style(named, tmp_path, monkeypatch):
+    def page(figures_per_process, style):
+        monkeypatch.setattr(html, "FIGURES_PER_PROCESS", figures_per_process)
+        with matplotlib.rc_context(style):
+            write_report(named, tmp_path / "report.html", subjects=["<b>", "=1+1"])
+        return (tmp_path / "report.html").read_bytes()
+
+    style = {"axes.grid": True}
+    assert page(1, style) == page(100, style) != page(100, {})
