@@ -1,7 +1,7 @@
 """One subject's run: warm up, draw until converged, and start again where stuck."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import astuple, dataclass
 from typing import Any, NamedTuple
 
@@ -60,13 +60,20 @@ def _kept(history: PyTree, wanted: int) -> PyTree:
 
 
 def _judge(
-    quantities: Callable, objection: Callable, history: PyTree, wanted: int, suspect: str | None
+    quantities: Callable,
+    objection: Callable,
+    history: PyTree,
+    wanted: int,
+    suspects: Sequence[str] | None,
 ) -> Verdict:
-    """If the `suspect` quantity still falls short, the others are not looked at."""
+    """With `suspects` it looks at those first, and stops at a quantity that falls short."""
     found, objected = quantities(_kept(history, wanted)), objection(history)
-    if suspect and not objected and shortfall(own := {suspect: diagnose(found[suspect])}):
-        return Verdict(own, objected)
-    return Verdict({name: diagnose(x) for name, x in found.items()}, objected)
+    diagnostics = {}
+    for name in dict.fromkeys([*(suspects or ()), *found]):
+        diagnostics[name] = diagnose(found[name])
+        if suspects is not None and not objected and shortfall({name: diagnostics[name]}):
+            return Verdict({name: diagnostics[name]}, objected)
+    return Verdict({name: diagnostics[name] for name in found}, objected)
 
 
 def _retune(retune: Callable, data: PyTree, states: PyTree, draws: PyTree) -> PyTree:
@@ -143,14 +150,14 @@ class Subject:
         self.history = join([self.history, await self.chains.sample(more, course.thin)])
         return True
 
-    def _trusted(self, suspect: str | None) -> str | None:
+    def _trusted(self, suspects: Sequence[str]) -> Sequence[str] | None:
         """A review and the last look need every quantity."""
         limit = min(self.course.next_review, self.settings.max_sweeps)
-        return None if self.settings.draws or self.chains.tally.sweeps >= limit else suspect
+        return None if self.settings.draws or self.chains.tally.sweeps >= limit else suspects
 
     async def _sample(self, report: Callable[[float], None]) -> Verdict:
         await self._begin()
-        saved_at, suspect = time.monotonic(), None
+        saved_at, suspects = time.monotonic(), list[str]()
         while True:
             if time.monotonic() > saved_at + SAVING_SECONDS:
                 await self._save()
@@ -165,9 +172,9 @@ class Subject:
                 self.job.objection,
                 self.history,
                 self.wanted,
-                self._trusted(suspect),
+                self._trusted(suspects),
             )
-            suspect = verdict.slowest
+            suspects = list(dict.fromkeys([verdict.slowest, *suspects]))
             report(verdict.ess)
             if not await self._go_on(verdict):
                 return verdict

@@ -26,6 +26,17 @@ def test_each_subject_runs_as_long_as_it_needs_up_to_the_cap():
     assert seen[-1][:2] == (3, 3)
 
 
+@pytest.mark.parametrize("correlation", [0.9, 1])
+def test_the_last_look_judges_every_quantity(correlation):
+    def quantities(draws):
+        return {"steady": 0 * draws["x"], "x": draws["x"], "size": abs(draws["x"])}
+
+    jobs = [job(correlation)._replace(quantities=quantities)]
+    (outcome,) = runner.run(TOY, jobs, Settings(max_sweeps=8000)).outcomes
+    assert outcome.status == ("converged" if correlation < 1 else "not converged")
+    assert outcome.diagnostics == {n: diagnose(x) for n, x in quantities(outcome.result).items()}
+
+
 def test_fixed_draws_are_judged_by_the_same_rule():
     (outcome,) = runner.run(TOY, [job()], Settings(chains=1, draws=77)).outcomes
     assert (outcome.status, outcome.result["x"].shape) == ("not converged", (1, 77))
