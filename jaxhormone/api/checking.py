@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxhormone.data import header, hormones, layout, pairs, patients, read, sources
+from jaxhormone.data import clocks, header, hormones, layout, pairs, patients, read, sources
 from jaxhormone.data.columns import TIME, parse_label
 from jaxhormone.data.grid import Grid
 from jaxhormone.data.hormones import KNOWN
@@ -162,11 +162,13 @@ def check(
     # A lone table need not be read twice.
     data = tables if len(tables) == 1 else data
     top = [x for row in header.with_comment(tables[0]).rows[:30] for x in row.cells]
-    keys = {parse_label(0, cell).key for cell in top}
+    labels = [parse_label(0, cell) for cell in top]
+    keys = {x.key for x in labels}
     traits = {patients.key(target)} if target else _TRAITS & {*map(patients.key, top)}
     if model == "pkpd" or (not model and (keys & {"amt", "evid"} or "dose" in given)):
         return _studies(data, given)
     is_timed = any(map(TIME.fullmatch, keys)) or "time_column" in given
+    is_timed = is_timed or len(clocks.labelled(labels)) > 1
     if model == "growth" or (not model and (target or (traits and not is_timed))):
         if not traits:
             raise InputError("Name a column of the patients' table with --target.")

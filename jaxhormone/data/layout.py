@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxhormone.data import cells, header, rowwise, wide
+from jaxhormone.data import cells, clocks, header, rowwise, wide
 from jaxhormone.data.columns import SUBJECT, TIME, Column, parse_label
 from jaxhormone.data.grid import Grid
 from jaxhormone.data.options import Options
@@ -25,6 +25,7 @@ class Layout(NamedTuple):
     """`body` holds text, indexed by line. `candidates` may hold values, and `others` do not.
 
     Where a column `analyte` names each row's hormone, each hormone is a candidate at one position.
+    `times` are the columns to choose a candidate's from, and `time` is one of them.
     """
 
     body: pd.DataFrame
@@ -35,6 +36,7 @@ class Layout(NamedTuple):
     group: Column | None
     visit: Column | None
     covariates: list[Column]
+    times: list[Column]
     day: Column | None = None
     analyte: Column | None = None
 
@@ -154,7 +156,8 @@ def _table(grid: Grid, options: Options) -> tuple[list[Column], pd.DataFrame]:
         grid = replace(grid, rows=[x for x in grid.rows if x.line > options.skip_lines])
     whole = rowwise.upright(header.trimmed(grid))
     columns, body = header.split(whole, options.time_column)
-    if grid.separator == " " and not options.time_column and header.may_be_title(columns):
+    is_timed = options.time_column or len(clocks.labelled(columns)) > 1
+    if grid.separator == " " and not is_timed and header.may_be_title(columns):
         line = max(x.line for x in whole.rows if x.line < body.index[0])
         raise InputError(
             f"{grid.name}, line {line} may be a title or the header. Give --skip-lines {line} for "
@@ -188,7 +191,12 @@ def detect(grid: Grid, options: Options) -> Layout:
         return _only(columns, pattern, option, place)
 
     subject = named(options.subject_column, SUBJECT, "--subject-column")
-    time = named(options.time_column, TIME, "--time-column")
+    timed = clocks.labelled(columns)
+    if len(timed) > 1 and not options.time_column:
+        plain = [c for c in columns if c not in timed[1:]]
+        time: Column | None = _only(plain, TIME, "--time-column", place) or timed[0]
+    else:
+        time = named(options.time_column, TIME, "--time-column")
     if time is None:
         rest = [column for column in columns if column != subject]
         if len(rest) < 2:
@@ -209,6 +217,10 @@ def detect(grid: Grid, options: Options) -> Layout:
         if column not in (time, subject, day)
         and (column in daytime or not _ANNOTATION.fullmatch(column.key))
     ]
+    further = clocks.beside(time, columns, body)
+    # With nothing else beside the minutes, "Time 1" and "Time 2" are occasions.
+    further = further if {*unknown} - {*further} else []
+    unknown = [c for c in unknown if c not in further]
     unknown = [c for c in unknown if not _numbers_samples(c, time, body)] or unknown[-1:]
     leading = unknown[0] if unknown and unknown[0].position < time.position else None
     if subject is None and leading and len(unknown) > 1 and _names_series(leading, body):
@@ -226,7 +238,8 @@ def detect(grid: Grid, options: Options) -> Layout:
     numbered = [c._replace(label=c.label or str(c.position - time.position)) for c in candidates]
     is_one_named = options.column and any(c.is_called(options.column) for c in numbered)
     candidates = numbered if is_one_named else wide.with_replicates(numbered)
-    table = Layout(body, time, subject, candidates, others, group, visit, covariates, day)
+    times = [time] if options.time_column else sorted([time, *further])
+    table = Layout(body, time, subject, candidates, others, group, visit, covariates, times, day)
     if analyte and len(candidates) != 1 and body[analyte.position].str.lower().nunique() > 1:
         raise InputError(f"{place}: beside {analyte.label}, keep only one column of numbers.")
     return _by_analyte(table, analyte) if analyte and len(candidates) == 1 else table

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxhormone.data import cells, hormones, layout, times, traits
+from jaxhormone.data import cells, clocks, hormones, layout, times, traits
 from jaxhormone.data.columns import TIME, Column
 from jaxhormone.data.grid import Grid, refuse
 from jaxhormone.data.hormones import Known
@@ -88,7 +88,9 @@ def _values(
     return np.where(below, options.detection_limit, values), censored | below
 
 
-def _roles(table: Layout, columns: list[Column], is_wide: bool, unit: str) -> dict[str, list[str]]:
+def _roles(
+    table: Layout, columns: list[Column], is_wide: bool, units: dict[Column, str]
+) -> dict[str, list[str]]:
     def labels(*own: Column | None) -> list[str]:
         return [
             (x.label or f"column {x.position + 1}")
@@ -97,19 +99,26 @@ def _roles(table: Layout, columns: list[Column], is_wide: bool, unit: str) -> di
             if x
         ]
 
-    chosen = {x[:2] for x in columns}
+    chosen = {x[:2] for x in (*columns, *units)}
+    spare = *table.candidates, *sorted({*table.others, *table.times})
     return {
         "Subjects": ["a column each"] if is_wide and len(columns) > 1 else labels(table.subject),
-        "Times": [f"{labels(table.time)[0]}, read as {unit}"],
+        "Times": [f"{labels(x)[0]}, read as {unit}" for x, unit in units.items()],
         "Values": labels(*columns),
-        "Not read": labels(*(x for x in (*table.candidates, *table.others) if x[:2] not in chosen)),
+        "Not read": labels(*(x for x in spare if x[:2] not in chosen)),
     }
 
 
-def read(source: Grid, options: Options, known: Known) -> Reading:
-    place, table = source.name, layout.detect(source, options)
-    columns, is_wide = hormones.value_columns(table, options, known, place)
-    body = _samples(table, columns)
+def _cohort(
+    source: Grid,
+    table: Layout,
+    columns: list[Column],
+    is_wide: bool,
+    options: Options,
+    known: Known,
+) -> tuple[list[Series], str]:
+    """Of columns that share the table's `time`, and what that was read as."""
+    place, body = source.name, _samples(table, columns)
     if body.empty:
         raise InputError(f"{place} has no samples. Add a row for each.")
     people = body[table.subject.position] if table.subject else pd.Series(source.stem, body.index)
@@ -159,4 +168,21 @@ def read(source: Grid, options: Options, known: Known) -> Reading:
                     visit=visit,
                 )
             )
-    return Reading(source, cohort, _roles(table, columns, is_wide, timing.unit))
+    return cohort, timing.unit
+
+
+def read(source: Grid, options: Options, known: Known) -> Reading:
+    table = layout.detect(source, options)
+    columns, is_wide = hormones.value_columns(table, options, known, source.name)
+    sharing: dict[Column, list[Column]] = {}
+    for column in columns:
+        time = clocks.of(column, table.times, table.candidates, source.name)
+        sharing.setdefault(time, []).append(column)
+    cohort, units = [], {}
+    for time, own in sharing.items():
+        # Near midnight, a row's date need not be that of its other times.
+        day = table.day if time.position == table.time.position else None
+        timed = table._replace(time=time, day=day)
+        series, units[time] = _cohort(source, timed, own, is_wide, options, known)
+        cohort += series
+    return Reading(source, cohort, _roles(table, columns, is_wide, units))
