@@ -15,12 +15,16 @@ def _trimmed(texts: list[str]) -> list[str]:
     return texts[: max((i + 1 for i, text in enumerate(texts) if text), default=0)]
 
 
+def _numbers(texts: list[str]) -> np.ndarray:
+    values = [cells.parse(text, "," if "," in text else ".") for text in texts]
+    return np.array([np.nan if x is None or x.censored else x.number for x in values])
+
+
 def _is_schedule(texts: list[str]) -> bool:
     """Enough numbers, each above the last."""
     if len(texts := _trimmed(texts)) < FEWEST_TIMES - 1:
         return False
-    values = [cells.parse(text, "," if "," in text else ".") for text in texts]
-    numbers = np.array([np.nan if x is None or x.censored else x.number for x in values])
+    numbers = _numbers(texts)
     # A slip in one cell is then reported as such.
     known = numbers[~np.isnan(numbers)]
     return len(known) >= max(FEWEST_TIMES - 1, len(texts) - 1) and bool((np.diff(known) > 0).all())
@@ -53,10 +57,16 @@ def _has_names(pairs: list[tuple[Row, Row]]) -> bool:
     """A first cell is a time if the times rise from it, unless the row below repeats it."""
 
     def is_name(above: list[str], below: str) -> bool:
-        is_repeated = below == above[0] and bool(above[0].strip("0.,"))
+        is_repeated = below == above[0]
         return is_repeated or not (header.holds_number(above[0]) and _is_schedule(above))
 
-    return all(is_name(above.cells, values.cells[0]) for above, values in pairs)
+    # A value of 0 at time 0 looks like a name, so the other subjects decide.
+    telling = [
+        (above, below)
+        for (_, above), (_, (below, *_)) in pairs
+        if not (below == above[0] and _numbers(above[:1])[0] == 0 and _is_schedule(above))
+    ]
+    return bool(telling) and all(is_name(*x) for x in telling)
 
 
 def upright(grid: Grid) -> Grid:

@@ -55,3 +55,9 @@ def test_a_group_is_given_once_in_any_case_and_never_twice(tmp_path):
     assert [x.group for x in read_text(tmp_path, table("HA", "", "ha"), group="arm")] == ["HA"] * 2
     with pytest.raises(InputError, match="subject a has 2 values of arm"):
         read_text(tmp_path, table("HA", "PCOS"), group="arm")
+
+
+def test_a_subject_may_be_called_zero(tmp_path):
+    text = "".join(f"{name},{TIMES[2:]},70\n{name},{VALUES}\n" for name in "01")
+    found = [(x.subject, x.times[0], x.values[0]) for x in read_text(tmp_path, text)]
+    assert found == [("0", 10, 4.5), ("1", 10, 4.5)]
