@@ -27,7 +27,7 @@ class Grid:
     """`name` stands in messages and `stem` for a lone subject. Empty rows and comments are gone.
 
     `origin` has the file's name and SHA-256. `comment` is the last one above the rows, without its
-    mark: some programs write the header so.
+    mark: some programs write the header so. `is_numbered` if its subjects were given no names.
     """
 
     name: str
@@ -37,6 +37,7 @@ class Grid:
     separator: str = ""
     comment: Row | None = None
     encoding: str = ""
+    is_numbered: bool = False
 
 
 def refuse(

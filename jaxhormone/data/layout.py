@@ -26,6 +26,7 @@ class Layout(NamedTuple):
 
     Where a column `analyte` names each row's hormone, each hormone is a candidate at one position.
     `times` are the columns to choose a candidate's from, and `time` is one of them.
+    `is_numbered` if only their order tells the subjects apart.
     """
 
     body: pd.DataFrame
@@ -39,6 +40,7 @@ class Layout(NamedTuple):
     times: list[Column]
     day: Column | None = None
     analyte: Column | None = None
+    is_numbered: bool = False
 
 
 def _is_text(texts: pd.Series) -> bool:
@@ -151,7 +153,7 @@ def _by_analyte(table: Layout, analyte: Column) -> Layout:
     return table._replace(candidates=each, analyte=analyte)
 
 
-def _table(grid: Grid, options: Options) -> tuple[list[Column], pd.DataFrame]:
+def _table(grid: Grid, options: Options) -> tuple[Grid, list[Column], pd.DataFrame]:
     if options.skip_lines:
         grid = replace(grid, rows=[x for x in grid.rows if x.line > options.skip_lines])
     whole = rowwise.upright(header.trimmed(grid))
@@ -163,11 +165,11 @@ def _table(grid: Grid, options: Options) -> tuple[list[Column], pd.DataFrame]:
             f"{grid.name}, line {line} may be a title or the header. Give --skip-lines {line} for "
             "a title, or name the header's column of times with --time-column."
         )
-    return columns, body
+    return whole, columns, body
 
 
 def detect(grid: Grid, options: Options) -> Layout:
-    (everything, body), place = _table(grid, options), grid.name
+    (whole, everything, body), place = _table(grid, options), grid.name
 
     def factor(label: str | None, option: str) -> Column | None:
         # "file" names no column, unless the table has one called that.
@@ -240,6 +242,8 @@ def detect(grid: Grid, options: Options) -> Layout:
     candidates = numbered if is_one_named else wide.with_replicates(numbered)
     times = [time] if options.time_column else sorted([time, *further])
     table = Layout(body, time, subject, candidates, others, group, visit, covariates, times, day)
+    is_unnamed = not subject and len(candidates) > 1 and not any(c.key for c in candidates)
+    table = table._replace(is_numbered=whole.is_numbered or is_unnamed)
     if analyte and len(candidates) != 1 and body[analyte.position].str.lower().nunique() > 1:
         raise InputError(f"{place}: beside {analyte.label}, keep only one column of numbers.")
     return _by_analyte(table, analyte) if analyte and len(candidates) == 1 else table

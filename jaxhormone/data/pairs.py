@@ -10,6 +10,7 @@ from jaxhormone.data.grid import Grid
 from jaxhormone.data.hormones import Known
 from jaxhormone.data.options import Options
 from jaxhormone.data.read import Cohort, Data
+from jaxhormone.data.samples import Reading
 from jaxhormone.data.series import Pair, Series
 from jaxhormone.data.times import DAY
 from jaxhormone.errors import InputError
@@ -63,6 +64,23 @@ def _sides(
     return [[table] for table in tables]
 
 
+def _check_counts(drivers: list[Reading], responses: list[Reading], options: Options) -> None:
+    """Where subjects are known by their order, one that is left out shifts all after it."""
+    partners = {x.table.stem: x for x in responses}
+    for first in drivers:
+        second = responses[0] if len(drivers + responses) == 2 else partners.get(first.table.stem)
+        both = first, second or first
+        ours, theirs = ([*dict.fromkeys(x.person for x in own.series)] for own in both)
+        # An empty column keeps the later ones' numbers.
+        is_shifted = len(ours) != len(theirs) and ours[-1] != theirs[-1]
+        if is_shifted and any(layout.detect(x.table, options).is_numbered for x in both):
+            raise InputError(
+                f"{first.table.name} has {len(ours)} subjects and {both[1].table.name} has "
+                f"{len(theirs)}, so their order does not say who is who. Name the subjects in "
+                "both, or fill in the absent one's samples as NA."
+            )
+
+
 def _read_tables(given: list, names: list[str], options: Options, known: Known) -> list[Cohort]:
     tables = [table for source in given for table in sources.grids(source, options)]
     sides = _sides(tables, names, options, known)
@@ -75,10 +93,12 @@ def _read_tables(given: list, names: list[str], options: Options, known: Known) 
         )
     # Of separate tables, the driver's give the group and the covariates.
     each = options, options if sides[0] is sides[1] else _of_samples(options)
-    cohorts = [
-        read.combine(read.readings(own, replace(chosen, hormone=name), (*known, *names)))
+    drivers, responses = (
+        read.readings(own, replace(chosen, hormone=name), (*known, *names))
         for own, name, chosen in zip(sides, names, each, strict=True)
-    ]
+    )
+    _check_counts(drivers, responses, _of_samples(options))
+    cohorts = [read.combine(drivers), read.combine(responses)]
     # Two files of one unnamed person each are one person's.
     people = [{x.person for x in cohort.series} for cohort in cohorts]
     if is_by_order and people == [{table.stem} for table in tables]:

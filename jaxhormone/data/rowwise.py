@@ -109,4 +109,4 @@ def upright(grid: Grid) -> Grid:
             )
         seen.add(name)
         long += [Row(values.line, [name, *x]) for x in zip(own, measured, strict=False)]
-    return replace(grid, rows=long)
+    return replace(grid, rows=long, is_numbered=not skipped and len(pairs) > 1)

@@ -106,3 +106,15 @@ def test_both_hormones_carry_the_visit_group_and_covariates(read_texts, texts):
     assert [x.driver.covariates["age"] for x in pairs] == [3.5, 40, 3.5, 40]
     with pytest.raises(InputError, match="'pre' is not a number"):
         read_texts(*texts, visit="visit", covariates=("visit",))
+
+
+def test_subjects_known_by_their_order_must_be_equally_many(read_texts):
+    three = wide("", lambda t, a, b: f"{t},{a},{b},{a + b}")
+    rows = "0,10,20,30,40,50\n4.5,3,9,7.5,6,5\n"
+    for texts in [(three, wide("")), (wide("time,1,2"), three), (3 * rows, 2 * rows)]:
+        with pytest.raises(InputError, match="does not say who is who"):
+            read_texts(*texts)
+    for gap in ("", "NA"):
+        pairs = read_texts(three, wide("", lambda t, a, b, gap=gap: f"{t},{a},{gap},{b}"))
+        assert [bool(x.problem) for x in pairs] == [False, True, False]
+    assert len(read_texts("time,1,2,3" + three, wide("time,1,2"))) == 3
