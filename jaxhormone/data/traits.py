@@ -10,6 +10,9 @@ from jaxhormone.data.grid import Grid, refuse
 from jaxhormone.data.layout import Layout
 from jaxhormone.data.options import Options
 
+_NO_LABEL = cells.MISSING - {"", "none", "-", "--", "–", "—"}
+"""A treatment may be "none", and a status + or -."""
+
 
 def _one_each(values: pd.Series, names: pd.Series, column: Column, place: str) -> dict[Any, Any]:
     """One of a series' rows is enough to give it."""
@@ -31,11 +34,24 @@ def labels(texts: pd.Series) -> pd.Series:
     return texts.groupby(texts.str.lower()).transform("first")
 
 
+def _refuse_missing(texts: pd.Series, marked: pd.Series, column: Column, place: str) -> None:
+    refuse(
+        place,
+        marked,
+        lambda line: (
+            f"{texts[line]!r} marks a missing label. Fill it in or delete those rows. If it is a "
+            "real label, spell it another way."
+        ),
+        column.label,
+    )
+
+
 def visits(table: Layout, lines: pd.Index, source: Grid, options: Options) -> pd.Series:
     if table.visit is None:
         return pd.Series(source.stem if options.visit else "", lines)
     texts = labels(table.body.loc[lines, table.visit.position])
     refuse(source.name, texts == "", "the visit is empty. Fill it in.")
+    _refuse_missing(texts, texts.str.lower().isin(_NO_LABEL), table.visit, source.name)
     return texts
 
 
@@ -43,7 +59,11 @@ def groups(table: Layout, names: pd.Series, source: Grid) -> dict[Any, str]:
     if table.group is None:
         return dict.fromkeys(names, source.stem)
     texts = labels(table.body.loc[names.index, table.group.position])
-    return _one_each(texts.where(texts != ""), names, table.group, source.name)
+    is_marked = texts.str.lower().isin(_NO_LABEL)
+    given = texts.mask(is_marked | (texts == ""))
+    is_lacking = given.groupby(names).transform("count") == 0
+    _refuse_missing(texts, is_marked & is_lacking, table.group, source.name)
+    return _one_each(given, names, table.group, source.name)
 
 
 def covariate(

@@ -1,0 +1,25 @@
+import pandas as pd
+import pytest
+
+from jaxhormone import InputError
+from jaxhormone.data.read import Options, read
+
+
+def read_visits(*records, **options):
+    """Each record is a subject, a visit and a trait."""
+    rows = [(*x.split(","), time, 2.5) for x in records for time in range(0, 60, 10)]
+    frame = pd.DataFrame(rows, columns=["subject", "visit", "x", "time", "lh"])
+    return read(frame, Options(visit="visit", **options), ("lh",)).series
+
+
+@pytest.mark.parametrize("mark", ["NA", ".", "n/a", "#N/A"])
+def test_a_missing_label_is_no_level(mark):
+    with pytest.raises(InputError, match=r"line 7, column x: .* marks a missing label"):
+        read_visits("a,pre,drug", f"a,post,{mark}", group="x")
+    with pytest.raises(InputError, match=r"line 7, column visit: .* marks a missing label"):
+        read_visits("a,pre,drug", f"a,{mark},drug")
+
+
+def test_none_and_a_minus_are_labels():
+    cohort = read_visits("a,none,-", "a,-,None", group="x")
+    assert [(x.visit, x.group) for x in cohort] == [("none", "-"), ("-", "None")]
