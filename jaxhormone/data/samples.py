@@ -137,9 +137,9 @@ def _cohort(
     )
     _check_repeats(table, pd.DataFrame({"subject": names, "time": timing.minutes}), columns, place)
     minutes, origins = timing.minutes.to_numpy(), np.broadcast_to(timing.origins, len(body))
-    groups = traits.groups(table, names, source) if options.group else {}
+    groups = traits.groups(table, names, people, source) if options.group else {}
     covariates = {
-        label: traits.covariate(body[column.position], names, column, notation, place)
+        label: traits.covariate(body[column.position], names, people, column, notation, place)
         for label, column in zip(options.covariates, table.covariates, strict=True)
     }
     cohort, members = [], names.groupby(names, sort=False).indices

@@ -29,6 +29,12 @@ def _one_each(values: pd.Series, names: pd.Series, column: Column, place: str) -
     return grouped.first().to_dict()
 
 
+def _shared(values: pd.Series, people: pd.Series) -> pd.Series:
+    """What changes for nobody need be given at only one of a person's visits."""
+    grouped = values.groupby(people)
+    return grouped.transform("first") if grouped.nunique().max() == 1 else values
+
+
 def labels(texts: pd.Series) -> pd.Series:
     """Whatever its letter case, a label is spelled as it first was."""
     return texts.groupby(texts.str.lower()).transform("first")
@@ -55,7 +61,7 @@ def visits(table: Layout, lines: pd.Index, source: Grid, options: Options) -> pd
     return texts
 
 
-def groups(table: Layout, names: pd.Series, source: Grid) -> dict[Any, str]:
+def groups(table: Layout, names: pd.Series, people: pd.Series, source: Grid) -> dict[Any, str]:
     if table.group is None:
         return dict.fromkeys(names, source.stem)
     texts = labels(table.body.loc[names.index, table.group.position])
@@ -63,11 +69,16 @@ def groups(table: Layout, names: pd.Series, source: Grid) -> dict[Any, str]:
     given = texts.mask(is_marked | (texts == ""))
     is_lacking = given.groupby(names).transform("count") == 0
     _refuse_missing(texts, is_marked & is_lacking, table.group, source.name)
-    return _one_each(given, names, table.group, source.name)
+    return _one_each(_shared(given, people), names, table.group, source.name)
 
 
 def covariate(
-    texts: pd.Series, names: pd.Series, column: Column, notation: cells.Notation, place: str
+    texts: pd.Series,
+    names: pd.Series,
+    people: pd.Series,
+    column: Column,
+    notation: cells.Notation,
+    place: str,
 ) -> dict[Any, float]:
     values, censored, wrong = notation.column(texts)
     refuse(
@@ -78,4 +89,4 @@ def covariate(
             "numbers, or compare its levels with --group."
         ),
     )
-    return _one_each(pd.Series(values, texts.index), names, column, place)
+    return _one_each(_shared(pd.Series(values, texts.index), people), names, column, place)

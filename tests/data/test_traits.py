@@ -23,3 +23,14 @@ def test_a_missing_label_is_no_level(mark):
 def test_none_and_a_minus_are_labels():
     cohort = read_visits("a,none,-", "a,-,None", group="x")
     assert [(x.visit, x.group) for x in cohort] == [("none", "-"), ("-", "None")]
+
+
+@pytest.mark.parametrize("options", [{"group": "x"}, {"covariates": "x"}])
+def test_one_visit_gives_what_changes_for_nobody(options):
+    records = "a,pre,31", "a,post,", "b,pre,40"
+    cohort = read_visits(*records, "b,post,", **options)
+    assert [float(x.group or x.covariates["x"]) for x in cohort] == [31, 31, 40, 40]
+    with pytest.raises(InputError, match="a/post has no values of x"):
+        read_visits(*records, "b,post,41", **options)
+    with pytest.raises(InputError, match="c/pre has no values of x"):
+        read_visits(*records, "c,pre,", **options)
