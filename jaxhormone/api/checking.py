@@ -6,7 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxhormone.data import clocks, header, hormones, layout, pairs, patients, read, sources
+from jaxhormone.data import (
+    clocks,
+    header,
+    hormones,
+    layout,
+    pairs,
+    patients,
+    read,
+    rowwise,
+    sources,
+)
 from jaxhormone.data.columns import TIME, parse_label
 from jaxhormone.data.grid import Grid
 from jaxhormone.data.hormones import KNOWN
@@ -169,6 +179,8 @@ def check(
         return _studies(data, given)
     is_timed = any(map(TIME.fullmatch, keys)) or "time_column" in given
     is_timed = is_timed or len(clocks.labelled(labels)) > 1
+    if traits and not (model or target or is_timed):
+        is_timed = rowwise.upright(header.trimmed(tables[0])).is_transposed
     if model == "growth" or (not model and (target or (traits and not is_timed))):
         if not traits:
             raise InputError("Name a column of the patients' table with --target.")

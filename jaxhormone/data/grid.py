@@ -27,7 +27,8 @@ class Grid:
     """`name` stands in messages and `stem` for a lone subject. Empty rows and comments are gone.
 
     `origin` has the file's name and SHA-256. `comment` is the last one above the rows, without its
-    mark: some programs write the header so. `is_numbered` if its subjects were given no names.
+    mark: some programs write the header so. `is_numbered` if its subjects were given no names, and
+    `is_transposed` if each row was a series: then only its last column holds values.
     """
 
     name: str
@@ -38,6 +39,7 @@ class Grid:
     comment: Row | None = None
     encoding: str = ""
     is_numbered: bool = False
+    is_transposed: bool = False
 
 
 def refuse(

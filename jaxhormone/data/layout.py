@@ -215,7 +215,7 @@ def detect(grid: Grid, options: Options) -> Layout:
     day = next((c for c in days if c not in daytime), None)
     unknown = [
         column
-        for column in columns
+        for column in (columns[-1:] if whole.is_transposed else columns)
         if column not in (time, subject, day)
         and (column in daytime or not _ANNOTATION.fullmatch(column.key))
     ]

@@ -1,6 +1,8 @@
 """Tables whose times run across: HormoneBayes' two rows a subject, or one under a row of times."""
 
+import re
 from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 
@@ -9,6 +11,9 @@ from jaxhormone.data.columns import SUBJECT, TIME, parse_label
 from jaxhormone.data.grid import Grid, Row
 from jaxhormone.data.series import FEWEST_TIMES
 from jaxhormone.errors import InputError
+
+_SAMPLE = re.compile(r"base ?line|basal|bl|pre( ?dose)?|before|start|[ot]|t ?0")
+"""Before the times, such a label is a first sample's rather than a trait's."""
 
 
 def _trimmed(texts: list[str]) -> list[str]:
@@ -30,26 +35,48 @@ def _is_schedule(texts: list[str]) -> bool:
     return len(known) >= max(FEWEST_TIMES - 1, len(texts) - 1) and bool((np.diff(known) > 0).all())
 
 
-def _heads_subjects(rows: list[Row]) -> bool:
-    """Whether the first row is the times of all the rest. It might also number subjects."""
+def _is_trait(label: str) -> bool:
+    key = parse_label(0, label).key
+    return bool(key) and not (
+        header.holds_number(label) or TIME.fullmatch(key) or _SAMPLE.fullmatch(key)
+    )
+
+
+def _lead(rows: list[Row]) -> int:
+    """How many cells stand before the times, if the first row is those of all the rest, or 0."""
     corner, *rest = rows[0].cells
-    key, is_clock = parse_label(0, corner).key, all(map(times.CLOCK.fullmatch, _trimmed(rest)))
+    traits = list(takewhile(_is_trait, rest))
+    schedule, keys = (
+        _trimmed(rest[len(traits) :]),
+        [parse_label(0, x).key for x in (corner, *traits)],
+    )
+    is_clock = bool(schedule) and all(map(times.CLOCK.fullmatch, schedule))
     has_names = not any(header.holds_number(row.cells[0]) for row in rows[1:])
-    is_corner = SUBJECT.fullmatch(key) or (has_names and (not key or TIME.fullmatch(key)))
-    return bool(is_corner and (is_clock or _is_schedule(rest))) and rows[1].cells[0] != corner
+    is_corner = any(map(SUBJECT.fullmatch, keys)) or (
+        has_names and (not keys[0] or TIME.fullmatch(keys[0]))
+    )
+    if not (is_corner and (is_clock or _is_schedule(schedule))) or rows[1].cells[0] == corner:
+        return 0
+    # "id, Zeit, 1, 2" numbers the rows and the subjects.
+    down = ["".join(row.cells[len(traits) : len(traits) + 1]) for row in rows[1:]]
+    return 0 if traits and not has_names and _is_schedule(down) else len(keys)
 
 
-def _transposed(rows: list[Row], place: str) -> list[Row]:
-    corner, *schedule = _trimmed(rows[0].cells)
-    is_time = TIME.fullmatch(parse_label(0, corner).key)
-    long, seen = [Row(rows[0].line, ["subject", corner if is_time else "time", "value"])], set()
-    for line, (name, *values) in rows[1:]:
-        if name in seen or any(values[len(schedule) :]):
+def _transposed(rows: list[Row], lead: int, place: str) -> list[Row]:
+    labels, schedule = rows[0].cells[:lead], _trimmed(rows[0].cells[lead:])
+    keys = [parse_label(0, x).key for x in labels]
+    time = labels[0] if TIME.fullmatch(keys[0]) else "time"
+    if not any(map(SUBJECT.fullmatch, keys[1:])):
+        labels[0] = "subject"
+    long, seen = [Row(rows[0].line, [*labels, time, "value"])], set()
+    for line, own in rows[1:]:
+        traits, values = tuple(own[:lead]), own[lead:]
+        if traits in seen or any(values[len(schedule) :]):
             raise InputError(
                 f"{place}, line {line}: give each subject one row, with a cell for each time."
             )
-        seen.add(name)
-        long += [Row(line, [name, *x]) for x in zip(schedule, values, strict=False)]
+        seen.add(traits)
+        long += [Row(line, [*traits, *x]) for x in zip(schedule, values, strict=False)]
     return long
 
 
@@ -79,8 +106,8 @@ def upright(grid: Grid) -> Grid:
         # A table may start at any column of its sheet.
         indent = min(next(i for i, x in enumerate(row.cells) if x) for row in rows)
         rows = [Row(line, own[indent:]) for line, own in rows] if indent else rows
-        if _heads_subjects(rows):
-            return replace(grid, rows=_transposed(rows, grid.name))
+        if lead := _lead(rows):
+            return replace(grid, rows=_transposed(rows, lead, grid.name), is_transposed=True)
     if len(rows) < 2 or not all(_is_schedule(row.cells[1:]) for row in rows[::2]):
         return grid
     # Subjects numbered in a header, or a few rows whose subjects happen to be in rising order.

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from jaxhormone import InputError
+from jaxhormone import InputError, check
 from jaxhormone.data.read import Options, read
 
 TIMES, VALUES = "0,10,20,30,40,50,60", "4.5,3,,9,7.5,6,5"
@@ -61,3 +61,38 @@ def test_a_subject_may_be_called_zero(tmp_path):
     text = "".join(f"{name},{TIMES[2:]},70\n{name},{VALUES}\n" for name in "01")
     found = [(x.subject, x.times[0], x.values[0]) for x in read_text(tmp_path, text)]
     assert found == [("0", 10, 4.5), ("1", 10, 4.5)]
+
+
+@pytest.mark.parametrize(
+    ("labels", "rows"),
+    [
+        ("subject,dx,age,FSH", ("a,HA,31,5.5", "b,PCOS,28,6.5")),
+        ("dx,age,ID", ("HA,31,a", "PCOS,28,b")),
+        (",dx,age", ("a,HA,31", "b,PCOS,28")),
+    ],
+)
+def test_traits_may_stand_before_the_times(tmp_path, labels, rows):
+    text = "\n".join([f"{labels},{TIMES}", *(f"{row},{VALUES}" for row in rows)])
+    cohort = read_text(tmp_path, text, group="dx", covariates="age")
+    found = [(x.subject, x.group, x.covariates["age"]) for x in cohort]
+    assert found == [("a", "HA", 31), ("b", "PCOS", 28)]
+    assert list(check(tmp_path / "study.csv").table["values"]) == ["3 to 9"] * 2
+
+
+def test_a_subject_may_have_a_row_for_each_visit(tmp_path):
+    text = f"id,visit,{TIMES}\na,pre,{VALUES}\na,post,{VALUES}\n"
+    assert [x.subject for x in read_text(tmp_path, text, visit="visit")] == ["a/pre", "a/post"]
+    with pytest.raises(InputError, match="with another visit"):
+        read_text(tmp_path, text)
+
+
+def test_a_first_sample_is_no_trait(tmp_path):
+    with pytest.raises(InputError, match="'baseline' is not a time"):
+        read_text(tmp_path, f"id,baseline,{TIMES}\na,4,{VALUES}\nb,5,{VALUES}\n")
+
+
+@pytest.mark.parametrize("label", ["time", "Zeit"])
+def test_numbered_subjects_beside_row_numbers_are_no_times(tmp_path, label):
+    rows = "".join(f"{i + 1},{10 * i},4.5,3,9,7.5,6,5\n" for i in range(8))
+    with pytest.raises(InputError, match="is not a time"):
+        read_text(tmp_path, f"id,{label},11,15,21,26,32,40\n{rows}")
