@@ -25,14 +25,18 @@ def _numbers(texts: list[str]) -> np.ndarray:
     return np.array([np.nan if x is None or x.censored else x.number for x in values])
 
 
-def _is_schedule(texts: list[str]) -> bool:
-    """Enough numbers, each above the last."""
+def _is_schedule(texts: list[str], falls: float = 0) -> bool:
+    """Enough clock times, or numbers that rise or repeat, but for a share of `falls`."""
     if len(texts := _trimmed(texts)) < FEWEST_TIMES - 1:
         return False
+    if all(map(times.CLOCK.fullmatch, texts)):
+        return True
     numbers = _numbers(texts)
     # A slip in one cell is then reported as such.
     known = numbers[~np.isnan(numbers)]
-    return len(known) >= max(FEWEST_TIMES - 1, len(texts) - 1) and bool((np.diff(known) > 0).all())
+    if len(known) < len(texts) - 1 or len(set(known)) < FEWEST_TIMES - 1:
+        return False
+    return bool((np.diff(known) < 0).mean() <= falls)
 
 
 def _is_trait(label: str) -> bool:
@@ -50,12 +54,11 @@ def _lead(rows: list[Row]) -> int:
         _trimmed(rest[len(traits) :]),
         [parse_label(0, x).key for x in (corner, *traits)],
     )
-    is_clock = bool(schedule) and all(map(times.CLOCK.fullmatch, schedule))
     has_names = not any(header.holds_number(row.cells[0]) for row in rows[1:])
     is_corner = any(map(SUBJECT.fullmatch, keys)) or (
         has_names and (not keys[0] or TIME.fullmatch(keys[0]))
     )
-    if not (is_corner and (is_clock or _is_schedule(schedule))) or rows[1].cells[0] == corner:
+    if not (is_corner and _is_schedule(schedule)) or rows[1].cells[0] == corner:
         return 0
     # "id, Zeit, 1, 2" numbers the rows and the subjects.
     down = ["".join(row.cells[len(traits) : len(traits) + 1]) for row in rows[1:]]
@@ -84,16 +87,28 @@ def _has_names(pairs: list[tuple[Row, Row]]) -> bool:
     """A first cell is a time if the times rise from it, unless the row below repeats it."""
 
     def is_name(above: list[str], below: str) -> bool:
-        is_repeated = below == above[0]
+        is_repeated = below == above[0] or (not below and np.ptp(_numbers(above[:2])) == 0)
         return is_repeated or not (header.holds_number(above[0]) and _is_schedule(above))
 
     # A value of 0 at time 0 looks like a name, so the other subjects decide.
     telling = [
         (above, below)
         for (_, above), (_, (below, *_)) in pairs
-        if not (below == above[0] and _numbers(above[:1])[0] == 0 and _is_schedule(above))
+        if not (below == above[0] and _numbers(above[:1])[0] == 0 < _numbers(above[1:2])[0])
     ]
     return bool(telling) and all(is_name(*x) for x in telling)
+
+
+def _check_order(rows: list[Row], place: str) -> None:
+    """Names that come twice show the layout, even where a slip spoils the times."""
+    names = [row.cells[0] for row in rows]
+    if names[::2] != names[1::2] or any(map(header.holds_number, names)):
+        return
+    if all(_is_schedule(row.cells[1:], falls=0.15) for row in rows[::2]):
+        line = next(row.line for row in rows[::2] if not _is_schedule(row.cells[1:]))
+        raise InputError(
+            f"{place}, line {line}: the times go back. Correct them, or put the samples in order."
+        )
 
 
 def upright(grid: Grid) -> Grid:
@@ -108,7 +123,10 @@ def upright(grid: Grid) -> Grid:
         rows = [Row(line, own[indent:]) for line, own in rows] if indent else rows
         if lead := _lead(rows):
             return replace(grid, rows=_transposed(rows, lead, grid.name), is_transposed=True)
-    if len(rows) < 2 or not all(_is_schedule(row.cells[1:]) for row in rows[::2]):
+    if len(rows) < 2:
+        return grid
+    if not all(_is_schedule(row.cells[1:]) for row in rows[::2]):
+        _check_order(rows, grid.name)
         return grid
     # Subjects numbered in a header, or a few rows whose subjects happen to be in rising order.
     rising = all(_is_schedule(row.cells[1:]) for row in rows[1::2])

@@ -96,3 +96,27 @@ def test_numbered_subjects_beside_row_numbers_are_no_times(tmp_path, label):
     rows = "".join(f"{i + 1},{10 * i},4.5,3,9,7.5,6,5\n" for i in range(8))
     with pytest.raises(InputError, match="is not a time"):
         read_text(tmp_path, f"id,{label},11,15,21,26,32,40\n{rows}")
+
+
+@pytest.mark.parametrize("name", ["", "a,", "7,"])
+@pytest.mark.parametrize(
+    ("written", "minutes"),
+    [
+        ("0,10,20,30,30,40,50", [0, 10, 30, 30, 40, 50]),
+        ("0,0,10,20,30,40,50", [0, 0, 20, 30, 40, 50]),
+        ("23:30,23:40,23:50,0:00,0:10,0:20,0:30", [1410, 1420, 1440, 1450, 1460, 1470]),
+    ],
+)
+def test_a_row_of_times_may_repeat_one_or_follow_the_clock(tmp_path, name, written, minutes):
+    (series,) = read_text(tmp_path, f"{name}{written}\n{name}{VALUES}\n")
+    assert (series.subject, list(series.times)) == (name[:-1] or "study", minutes)
+
+
+def test_a_name_of_zero_is_no_repeated_time(tmp_path):
+    (series,) = read_text(tmp_path, f"0,{TIMES}\n0,{VALUES}\n")
+    assert (series.subject, len(series.times)) == ("0", 6)
+
+
+def test_a_slip_in_a_row_of_times_is_named(tmp_path):
+    with pytest.raises(InputError, match="line 1: the times go back"):
+        read_text(tmp_path, f"a,{TIMES},7,80\na,{VALUES},4,3\n")
