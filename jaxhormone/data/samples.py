@@ -99,7 +99,7 @@ def _roles(
             if x
         ]
 
-    chosen = {x[:2] for x in (*columns, *units)}
+    chosen = {x[:2] for x in (*columns, *units, traits.unit_column(table)) if x}
     spare = *table.candidates, *sorted({*table.others, *table.times})
     return {
         "Subjects": ["a column each"] if is_wide and len(columns) > 1 else labels(table.subject),
@@ -138,6 +138,7 @@ def _cohort(
     _check_repeats(table, pd.DataFrame({"subject": names, "time": timing.minutes}), columns, place)
     minutes, origins = timing.minutes.to_numpy(), np.broadcast_to(timing.origins, len(body))
     groups = traits.groups(table, names, people, source) if options.group else {}
+    units = traits.units(table, names, place)
     covariates = {
         label: traits.covariate(body[column.position], names, people, column, notation, place)
         for label, column in zip(options.covariates, table.covariates, strict=True)
@@ -160,7 +161,7 @@ def _cohort(
                     values[rows].ravel(),
                     censored[rows].ravel(),
                     hormone=hormone,
-                    unit=unit or "concentration",
+                    unit=unit or units.get(name) or "concentration",
                     origin=origins[rows[0]],
                     group=groups.get(name, ""),
                     covariates={label: own[name] for label, own in covariates.items()},

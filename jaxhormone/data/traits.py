@@ -1,4 +1,4 @@
-"""What a table says of a whole series: its visit, its group and its covariates."""
+"""What a table says of a whole series: its visit, its group, its unit and its covariates."""
 
 from typing import Any
 
@@ -70,6 +70,24 @@ def groups(table: Layout, names: pd.Series, people: pd.Series, source: Grid) -> 
     is_lacking = given.groupby(names).transform("count") == 0
     _refuse_missing(texts, is_marked & is_lacking, table.group, source.name)
     return _one_each(_shared(given, people), names, table.group, source.name)
+
+
+def unit_column(table: Layout) -> Column | None:
+    """That of the values' units, where it can mean only one column of them."""
+    if len({x.position for x in table.candidates}) > 1 or any(x.unit for x in table.candidates):
+        return None
+    named = (x for x in table.others if x.key in ("unit", "units"))
+    return next((x for x in named if table.body[x.position].str.contains("/").any()), None)
+
+
+def units(table: Layout, names: pd.Series, place: str) -> dict[Any, str]:
+    if (column := unit_column(table)) is None:
+        return {}
+    texts = labels(table.body.loc[names.index, column.position])
+    given = texts.mask(cells.are_missing(texts))
+    if given.nunique() <= 1:
+        return dict.fromkeys(names, "".join(given.dropna()[:1]))
+    return _one_each(given, names, column, place)
 
 
 def covariate(

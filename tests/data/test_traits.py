@@ -34,3 +34,13 @@ def test_one_visit_gives_what_changes_for_nobody(options):
         read_visits(*records, "b,post,41", **options)
     with pytest.raises(InputError, match="c/pre has no values of x"):
         read_visits(*records, "c,pre,", **options)
+
+
+def test_a_column_gives_each_hormone_one_unit():
+    kinds = ("LH", "IU/L"), ("GH", "ng/mL")
+    rows = [(t, hormone, 2.5, unit) for hormone, unit in kinds for t in range(0, 60, 10)]
+    frame = pd.DataFrame(rows, columns=["time", "hormone", "value", "unit"])
+    assert read(frame, Options(hormone="gh"), ("lh", "gh")).series[0].unit == "ng/mL"
+    frame.loc[8, "unit"] = "mIU/L"
+    with pytest.raises(InputError, match="2 values of unit"):
+        read(frame, Options(hormone="gh"), ("lh", "gh"))
