@@ -5,13 +5,13 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit, logit
 
 from jaxhormone.results.fit import Fit
 from jaxhormone.results.summary import contrast
 
 COLUMNS = ["group", "reference", "subjects", "reference_subjects", "quantity", "measure"]
 COLUMNS += ["median", "lower", "upper", "probability_increase"]
-REPEATS = 4
 DRAWS = 4000
 INFORMED = (0.3, 0.6, 1.0)
 """Shares of a subject's posterior precision that may come from its data, not from its prior."""
@@ -55,11 +55,17 @@ def regress(
     return (np.linalg.inv(factor).mT[chosen] @ (whitened[chosen] + noise))[..., 0]
 
 
-def _group_means(random: np.random.Generator, draws: np.ndarray) -> np.ndarray:
-    """For each draw of the subjects, draws of the mean of the population that they sample."""
-    draws, count = np.tile(draws, (REPEATS, 1)), draws.shape[1]
-    error = draws.std(axis=1, ddof=1) / np.sqrt(count)
-    return draws.mean(axis=1) + error * random.standard_t(count - 1, len(draws))
+def difference(reference: np.ndarray, group: np.ndarray, is_fraction: bool = False) -> np.ndarray:
+    """Draws of that between two groups' means, from a column of draws for each subject.
+
+    Fractions are averaged as log odds, so that each group's stays between 0 and 1.
+    """
+    draws = np.hstack([reference, group])
+    if is_fraction:
+        draws = logit(np.clip(draws, 1e-6, 1 - 1e-6))
+    design = np.repeat(np.eye(2), [reference.shape[1], group.shape[1]], axis=0)
+    means = regress(draws.mean(axis=0), draws.var(axis=0), design, np.arange(len(design)))
+    return np.diff(expit(means) if is_fraction else means)[:, 0]
 
 
 def compare_groups(fit: Fit, measures: Mapping[str, str]) -> pd.DataFrame:
@@ -70,8 +76,7 @@ def compare_groups(fit: Fit, measures: Mapping[str, str]) -> pd.DataFrame:
     subjects, posterior = fit.subjects, fit.posterior["posterior"].to_dataset()
     used = subjects[subjects["status"] == "converged"]
     members = {group: used.index[used["group"] == group] for group in subjects["group"].unique()}
-    # Fixed noise: the comparison is a function of the draws.
-    random, rows = np.random.default_rng(0), []
+    fractions, rows = set(fit.summary.query("unit == 'fraction'")["quantity"]), []
     for (reference, group), name in itertools.product(itertools.combinations(members, 2), measures):
         both, is_ratio = (members[reference], members[group]), measures[name] == "ratio"
         row = dict(
@@ -83,7 +88,7 @@ def compare_groups(fit: Fit, measures: Mapping[str, str]) -> pd.DataFrame:
         )
         if min(map(len, both)) > 1:
             draws = (posterior[name].sel(subject=x).values.reshape(-1, len(x)) for x in both)
-            first, second = (_group_means(random, np.log(x) if is_ratio else x) for x in draws)
-            row |= contrast(second - first, is_ratio)
+            first, second = (np.log(x) if is_ratio else x for x in draws)
+            row |= contrast(difference(first, second, name in fractions and not is_ratio), is_ratio)
         rows.append(row)
     return pd.DataFrame(rows, columns=COLUMNS)
