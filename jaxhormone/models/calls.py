@@ -10,6 +10,8 @@ from jaxhormone.data.series import Series
 from jaxhormone.results.summary import interval
 
 THRESHOLD, DOUBTFUL_THRESHOLD = 0.5, 0.8
+PLACED = 0.9
+"""A pulse in a gap that is this probable within reach needs no wider window."""
 COLUMNS = [
     "time",
     "time_lower",
@@ -64,14 +66,24 @@ def _threshold(series: Series, pulses: Pulses, radius: float) -> float:
     return float(np.clip(2 * radius / _usual_interval(pulses) + 0.1, least, 0.95))
 
 
+def _gap(series: Series, time: float, radius: float) -> np.ndarray | None:
+    """The samples on both sides of `time`, if a call's window does not span them."""
+    index = np.searchsorted(series.times, time)
+    ends = series.times[max(index - 1, 0) : index + 1]
+    return ends if np.ptp(ends) > 2 * radius else None
+
+
 def call(series: Series, pulses: Pulses, threshold: float | None = None) -> pd.DataFrame:
     """Take peaks of the posterior's pulse density, highest first.
 
     Each draw gives a peak its nearest pulse within reach that no earlier peak took. The share of
     draws that have one is the probability. Without a `threshold`, one is chosen to suit the series.
+
+    Samples cannot tell apart the pulses in a gap between them. So a peak there takes them all, and
+    each draw's largest stands for them.
     """
     radius = reach(series, pulses)
-    threshold = threshold or _threshold(series, pulses, radius)
+    usual = threshold or _threshold(series, pulses, radius)
     times, masses = (x.reshape(-1, x.shape[-1]) for x in pulses)
     draws, free = np.arange(len(times)), ~np.isnan(times)
     step = series.spacing / 4
@@ -83,18 +95,24 @@ def call(series: Series, pulses: Pulses, threshold: float | None = None) -> pd.D
             np.bincount(bins[free]) / len(times), radius / 2 / step, mode="constant"
         )
         # The kernel's least weight within reach bounds what the peak can still collect.
-        if density.max() < min(threshold, THRESHOLD) * np.exp(-2) * step / (
+        if density.max() < min(usual, THRESHOLD) * np.exp(-2) * step / (
             radius / 2 * np.sqrt(2 * np.pi)
         ):
             break
-        distance = np.where(free, np.abs(times - origin - (density.argmax() + 0.5) * step), np.inf)
-        nearest = distance.argmin(axis=1)
-        found = distance[draws, nearest] <= radius
+        peak = (density.argmax() + 0.5) * step
+        distance = np.where(free, np.abs(times - origin - peak), np.inf)
+        chosen, least = distance.argmin(axis=1), usual
+        found = distance[draws, chosen] <= radius
         if not found.any():
-            found = distance[draws, nearest] == distance.min()
-        taken = draws[found], nearest[found]
+            found = distance[draws, chosen] == distance.min()
+        elif found.mean() < PLACED and (gap := _gap(series, origin + peak, radius)) is not None:
+            within = (distance <= radius) | (free & (times >= gap[0]) & (times <= gap[1]))
+            chosen, found = np.where(within, masses, -np.inf).argmax(axis=1), within.any(axis=1)
+            least = threshold or _threshold(series, pulses, np.ptp(gap) / 2)
+            free &= ~within
+        taken = draws[found], chosen[found]
         free[taken] = False
-        if found.mean() >= threshold:
+        if found.mean() >= least:
             rows.append(describe(series, times[taken], masses[taken], found.mean()))
     return tabulate(rows)
 
