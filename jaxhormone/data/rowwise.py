@@ -12,7 +12,7 @@ from jaxhormone.data.grid import Grid, Row
 from jaxhormone.data.series import FEWEST_TIMES
 from jaxhormone.errors import InputError
 
-_SAMPLE = re.compile(r"base ?line|basal|bl|pre( ?dose)?|before|start|[ot]|t ?0")
+_SAMPLE = re.compile(r"base ?line|basal|bl|pre( ?dose)?|before|start|o|t ?0")
 """Before the times, such a label is a first sample's rather than a trait's."""
 
 
@@ -41,26 +41,25 @@ def _is_schedule(texts: list[str], falls: float = 0) -> bool:
 
 def _is_trait(label: str) -> bool:
     key = parse_label(0, label).key
-    return bool(key) and not (
-        header.holds_number(label) or TIME.fullmatch(key) or _SAMPLE.fullmatch(key)
-    )
+    is_time = header.holds_number(label) or TIME.fullmatch(key) or _SAMPLE.fullmatch(key)
+    return bool(key and not is_time)
 
 
 def _lead(rows: list[Row]) -> int:
     """How many cells stand before the times, if the first row is those of all the rest, or 0."""
     corner, *rest = rows[0].cells
     traits = list(takewhile(_is_trait, rest))
-    schedule, keys = (
-        _trimmed(rest[len(traits) :]),
-        [parse_label(0, x).key for x in (corner, *traits)],
-    )
+    schedule = _trimmed(rest[len(traits) :])
+    keys = [parse_label(0, x).key for x in (corner, *traits)]
     has_names = not any(header.holds_number(row.cells[0]) for row in rows[1:])
     is_corner = any(map(SUBJECT.fullmatch, keys)) or (
         has_names and (not keys[0] or TIME.fullmatch(keys[0]))
     )
     if not (is_corner and _is_schedule(schedule)) or rows[1].cells[0] == corner:
         return 0
-    # "id, Zeit, 1, 2" numbers the rows and the subjects.
+    # "id, time, 1, 2" numbers the rows and the subjects, in whatever language.
+    if TIME.fullmatch(parse_label(0, schedule[0]).key):
+        return 0
     down = ["".join(row.cells[len(traits) : len(traits) + 1]) for row in rows[1:]]
     return 0 if traits and not has_names and _is_schedule(down) else len(keys)
 

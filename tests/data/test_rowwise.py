@@ -91,11 +91,11 @@ def test_a_first_sample_is_no_trait(tmp_path):
         read_text(tmp_path, f"id,baseline,{TIMES}\na,4,{VALUES}\nb,5,{VALUES}\n")
 
 
-@pytest.mark.parametrize("label", ["time", "Zeit"])
-def test_numbered_subjects_beside_row_numbers_are_no_times(tmp_path, label):
+def test_numbered_subjects_beside_row_numbers_are_no_times(tmp_path):
     rows = "".join(f"{i + 1},{10 * i},4.5,3,9,7.5,6,5\n" for i in range(8))
+    assert len(read_text(tmp_path, f"id,time,11,15,21,26,32,40\n{rows}")) == 6
     with pytest.raises(InputError, match="is not a time"):
-        read_text(tmp_path, f"id,{label},11,15,21,26,32,40\n{rows}")
+        read_text(tmp_path, f"id,Zeit,11,15,21,26,32,40\n{rows}")
 
 
 @pytest.mark.parametrize("name", ["", "a,", "7,"])
