@@ -8,12 +8,14 @@ from jaxhormone.data import cells, wide
 from jaxhormone.data.columns import TIME, Column, parse_label
 from jaxhormone.errors import InputError
 
-_SAYS_TIME = re.compile(r"(?<![a-z])time", re.IGNORECASE)
+_SAYS_TIME = re.compile("time", re.IGNORECASE)
 """Alone, "T" may be testosterone and "Min" a subject."""
 
 
 def _words(column: Column) -> list[str]:
-    return [x for x in column.key.split() if x not in ("of", "for")]
+    """Without a space too, as in "timeLH"."""
+    words = re.sub(r"^time(?!s?\b)|(?<=\w)time$", r" \g<0> ", column.key).split()
+    return [x for x in words if x not in ("of", "for")]
 
 
 def _without(column: Column, names: set[str]) -> Column:
@@ -36,13 +38,13 @@ def labelled(columns: list[Column]) -> list[Column]:
 def beside(time: Column, columns: list[Column], body: pd.DataFrame) -> list[Column]:
     """The other columns of times. "Zeit FSH" is one beside "Zeit LH", if its numbers rise."""
     later = [x for x in columns if x.position > time.position]
-    stem = _without(time, _names(later[:1])).key
-    alike = [x for x in later if stem and stem in _without(x, set()).key.split()]
+    stem = _without(time, _names(later[:1]))
+    alike = [x for x in later if {*_words(stem), stem.unit} & {*_words(_without(x, set()))}]
     names = _names([x for x in later if x not in alike])
     found = labelled(columns)
     for column in alike:
         steps = cells.roughly(body[column.position]).diff().dropna()
-        if _without(column, names).key == stem and (steps > 0).sum() >= 0.8 * len(steps):
+        if _without(column, names).key == stem.key and (steps > 0).sum() >= 0.8 * len(steps):
             found.append(column)
     return [x for x in columns if x in found and x != time]
 

@@ -45,6 +45,8 @@ def assert_own(series, order):
         ("time,FSH,time,LH", "uftl"),
         ("time,LH,time.1,FSH", "tluf"),
         ("t1,LH,t2,FSH", "tluf"),
+        ("timeLH,LH,FSHtime,FSH", "tluf"),
+        ("LH min,LH,FSH min,FSH", "tluf"),
         ("Zeit LH,LH,Zeit FSH,FSH", "tluf"),
         ("LH,time of LH,FSH,time of FSH", "ltfu"),
         ("subject,age,time FSH,time LH,LH,FSH", "sautlf"),
