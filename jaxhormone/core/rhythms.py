@@ -58,7 +58,10 @@ class Constant(NamedTuple):
 
 
 class Drifting(NamedTuple):
-    """A trend, a bend and a daily wave: the fewest terms that serve a record of any length."""
+    """A trend, a bend and a daily wave: the fewest terms that serve a record of any length.
+
+    The trend is the freest, or a staircase of small pulses would explain a short record's rise.
+    """
 
     drift: Distribution
 
@@ -68,7 +71,7 @@ class Drifting(NamedTuple):
 
     def curves(self, times: Float[Array, " n"], duration: Scalar) -> Float[Array, "4 n"]:
         place = 2 * times / duration - 1
-        return jnp.stack([place, place**2, *_wave(times, DAY)])
+        return jnp.stack([6 * place, 2 * place**2, *_wave(times, DAY)])
 
 
 class Circadian(NamedTuple):

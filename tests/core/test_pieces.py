@@ -3,12 +3,14 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+import numpyro.distributions as dist
 import pytest
 from scipy import integrate, signal, stats
 
 from jaxhormone import InputError
-from jaxhormone.core import noise, pulses
+from jaxhormone.core import noise, pulses, rhythms
 from jaxhormone.core.entropy import approximate_entropy
+from jaxhormone.models.deconvolution.build import Choices
 from jaxhormone.models.deconvolution.pieces import NAMED, Pieces, piece
 
 PARAMETERS = {"half_life": 20.0, "width": 5.0, "skew": 1.5, "fast_share": 0.4, "fast_ratio": 0.2}
@@ -82,9 +84,30 @@ class Plain:
     def response(self, elapsed, rate, parameters): ...
 
 
+class WithoutProperty(pulses.Gaussian):
+    def priors(self): ...
+
+
 @pytest.mark.parametrize(
-    ("choice", "remedy"), [("round", "skewed"), (3, "response"), (Plain(), "NamedTuple")]
+    ("choice", "remedy"),
+    [
+        ("round", "skewed"),
+        (3, "response"),
+        (Plain(), "NamedTuple"),
+        (Plain, "instance"),
+        (WithoutProperty(), "property"),
+    ],
 )
 def test_an_unusable_piece_is_refused(choice, remedy):
     with pytest.raises(InputError, match=remedy):
         piece("shape", choice)
+
+
+def test_a_baseline_needs_its_drift_and_a_location_prior_its_density():
+    class Misnamed(rhythms.Drifting):
+        priors = property(lambda self: {"size": self.drift})
+
+    with pytest.raises(InputError, match="named drift"):
+        piece("baseline", Misnamed(dist.HalfNormal(0.1)))
+    with pytest.raises(InputError, match="has no log_density"):
+        Choices(locations=pulses.Gaussian())

@@ -1,7 +1,7 @@
 """From a series and the user's choices to its model."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import jax
@@ -28,6 +28,7 @@ class Choices:
     """`preset` replaces the hormone's. With `priors` of the paper, it only gives first guesses.
 
     `pieces` replace the preset's, by the fields of `Pieces`. Each is a name or an object.
+    `interval` replaces the preset's too.
     """
 
     preset: Preset | None = None
@@ -35,6 +36,7 @@ class Choices:
     priors: str | PaperPriors = "default"
     pieces: Mapping[str, Any] = field(default_factory=dict)
     windows: tuple[TimeWindow, ...] = ()
+    interval: float | None = None
 
     def __post_init__(self) -> None:
         for kind, choice in self.pieces.items():
@@ -42,6 +44,8 @@ class Choices:
         if isinstance(self.locations, str) and self.locations not in presets.LOCATION_PRIORS:
             choices = ", ".join(presets.LOCATION_PRIORS)
             raise InputError(f"--locations is {self.locations!r}. Choose one of {choices}.")
+        if not isinstance(self.locations, str | None):
+            pieces.check_own("location prior", self.locations, LocationPrior)
         if not self.paper and self.priors != "default":
             raise InputError(f"--priors is {self.priors!r}. Give default or paper.")
         if self.paper and self.locations not in (None, "order"):
@@ -73,7 +77,8 @@ class Choices:
 
     def preset_for(self, series: Series) -> Preset:
         named = (PRESETS[word] for word in series.hormone.split() if word in PRESETS)
-        return self.preset or next(named, None) or Preset.generic(series.spacing)
+        preset = self.preset or next(named, None) or Preset.generic(series.spacing)
+        return preset if self.interval is None else replace(preset, interval=self.interval)
 
     def _chosen(self, series: Series) -> dict[str, Any]:
         usual = {} if self.paper else pieces.DEFAULTS | dict(self.preset_for(series).pieces)
@@ -101,10 +106,9 @@ def build_model(series: Series, choices: Choices = Choices()) -> Model:
     log_values = np.log(scaled).round(6) + 0.0
     censored = series.censored if series.censored.any() else None
     columns = series.times - series.times[0], log_values, np.ones(len(scaled), bool), censored
-    peak = float(scaled.max())
     model = Model(
         Samples(*jax.device_put(columns)),
-        presets.priors(preset, locations, peak),
+        presets.priors(preset, locations),
         presets.window(locations, preset, series.duration),
         jax.device_put(np.float64(series.spacing)),
         pieces=choices.pieces_for(series),
@@ -115,7 +119,7 @@ def build_model(series: Series, choices: Choices = Choices()) -> Model:
         model = model._replace(watched=jax.device_put(curves.astype(float)))
     if not choices.paper:
         return model
-    published = paper.priors(choices.paper, level(series), peak)
+    published = paper.priors(choices.paper, level(series), float(scaled.max()))
     return model._replace(
         priors=published, window=paper.window(series.duration), guesses=model.priors
     )

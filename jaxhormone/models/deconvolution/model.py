@@ -46,7 +46,8 @@ class Priors(NamedTuple):
     `mass_spread` is the SD of log masses. `relative_mass` is the median mass over `mass_unit`,
     which by default is `Model.noise_mass`. Keeping that ratio away from zero is what lets a series
     without pulses have none, rather than any number of invisible ones. Pulses
-    less than `closest` apart are discouraged.
+    less than `closest` apart are discouraged. With a `usual_interval`, `initial` is the prior of
+    that level over `Model.initial_unit`.
     """
 
     half_life: Distribution
@@ -59,6 +60,7 @@ class Priors(NamedTuple):
     locations: LocationPrior
     mass_unit: float | None = None
     closest: float | None = None
+    usual_interval: float | None = None
 
     @property
     def independent(self) -> Mapping[str, Distribution]:
@@ -291,14 +293,27 @@ class Model(NamedTuple):
     def log_prior_coefficients(self, state: State) -> Scalar:
         scale = state.parameters["mass_spread"] * math.sqrt(2 * math.pi)
         terms = -0.5 * self.mass_scores(state) ** 2 - state.log_masses - jnp.log(scale)
+        unit = self.initial_unit(state.parameters)
         total = (
             jnp.sum(jnp.where(state.pulses.active, terms, 0))
             + log_prob(self.pooled.get("baseline", self.priors.baseline), state.coefficients[0])
-            + log_prob(self.priors.initial, state.coefficients[1])
+            + log_prob(self.priors.initial, state.coefficients[1] / unit)
+            - jnp.log(unit)
         )
         if state.weights.size:
             total += jnp.sum(log_normal_density(state.weights, state.parameters["drift"]))
         return total + self.log_dips(state)
+
+    def initial_unit(self, parameters: Parameters) -> Scalar | float:
+        """About what earlier pulses leave.
+
+        A long half-life lets the initial level stand in for the baseline. In a fixed unit, that
+        freedom would count as evidence for one in every series without clear pulses.
+        """
+        if self.priors.usual_interval is None:
+            return 1.0
+        lasting = 1 / (decay_rate(parameters["half_life"]) * self.priors.usual_interval)
+        return parameters["median_mass"] * (0.5 + lasting)
 
     def log_dips(self, state: State) -> Scalar | float:
         if self.watched is None:
@@ -352,7 +367,8 @@ class Model(NamedTuple):
         scatter += self.pieces.masses.log_factor(pulses.times, parameters)
         masses = jnp.where(pulses.active, parameters["median_mass"] * jnp.exp(scatter), 0)
         baseline = parameters.pop("baseline", priors.baseline.sample(next(keys)))
-        levels = jnp.stack([baseline, priors.initial.sample(next(keys))])
+        initial = priors.initial.sample(next(keys)) * self.initial_unit(parameters)
+        levels = jnp.stack([baseline, initial])
         curves, scores = len(self.baseline_curves(self.samples.times)), None
         weights = parameters.get("drift", 0) * jax.random.normal(next(keys), (curves,))
         if self.pieces.widths.priors:

@@ -70,7 +70,7 @@ def units(series: Series, choices: Choices) -> dict[str, str]:
     found = dict(UNITS)
     if not series.problem:
         names = _piece_quantities(choices.pieces_for(series))
-        found |= {name: PIECE_UNITS.get(name, "ratio") for name in names}
+        found |= {name: PIECE_UNITS.get(name, "own unit") for name in names}
     for window in choices.windows:
         found |= {f"{x}_{window.name}": unit for x, unit in UNITS.items() if x not in WHOLE}
     return {name: unit.format(unit=series.unit) for name, unit in found.items()}

@@ -83,6 +83,10 @@ def parse(
 def check(windows: Sequence[TimeWindow], cohort: Sequence[Series]) -> None:
     usable = [series for series in cohort if not series.problem]
     for window in windows:
+        if usable and window.end - window.start < min(series.spacing for series in usable):
+            raise InputError(
+                f"--window {window} is shorter than the time between samples. {EXAMPLE}"
+            )
         if usable and not sum(len(window.spans(series)) for series in usable):
             first, last = usable[0].times[[0, -1]]
             raise InputError(

@@ -73,6 +73,7 @@ def test_a_daily_window_counts_no_interval_across_the_day():
         ("night=22:00-06:00", "--clock"),
         ("a=900-1000", "outside"),
         ("a=5-1", "Write it"),
+        ("a=2-6", "shorter than the time between"),
         ("a/b=1-5", "letters"),
     ],
 )

@@ -95,6 +95,15 @@ def test_a_drifting_baseline_and_a_stray_sample_are_not_pulses():
     assert np.flatnonzero(fit.posterior["checks"]["stray_probability"] > 0.5).tolist() == [20]
 
 
+def test_a_short_steady_rise_is_no_staircase_of_pulses():
+    times = np.arange(0, 370, 10)
+    values = (2 + times / 180) * np.random.default_rng(3).lognormal(0, 0.07, (8, len(times)))
+    cohort = [Series(str(i), times, x, hormone="lh") for i, x in enumerate(values)]
+    fit = deconvolve(cohort, chains=2, draws=600)
+    assert fit.pulses.empty
+    assert fit.summary.query("quantity == 'pulse_count'")["mean"].mean() < 2
+
+
 @pytest.mark.parametrize(
     "hormone",
     # Those with pieces of their own each compile a sampler.
