@@ -14,6 +14,7 @@ from jaxhormone.core.noise import ErrorModel
 from jaxhormone.core.pulses import Elimination, PulseShape
 from jaxhormone.core.rhythms import Baseline, MassRhythm
 from jaxhormone.data import pairs, read
+from jaxhormone.data.series import Series
 from jaxhormone.engine.protocol import Reporter
 from jaxhormone.errors import InputError
 from jaxhormone.models.deconvolution import effects, windows
@@ -41,6 +42,7 @@ def deconvolve(
     assume_link: bool = False,
     compare: bool = False,
     preset: Preset | tuple[Preset | None, Preset | None] | None = None,
+    interval: float | None = None,
     priors: str | PaperPriors = "default",
     locations: str | LocationPrior | None = None,
     shape: str | PulseShape | None = None,
@@ -66,7 +68,7 @@ def deconvolve(
     start = time.perf_counter()
     given = zip(Pieces._fields, (shape, elimination, baseline, masses, widths, error), strict=True)
     pieces = {kind: choice for kind, choice in given if choice is not None}
-    common = locations, priors, pieces, windows.parse(window, clock)
+    common = locations, priors, pieces, (parts := windows.parse(window, clock)), interval
     study = driver, response, population, group, covariates, visit, assume_link, compare, clock
     settings, reading = running.split(shared, out, overwrite, preset, common, study)
     options = read.Options(group=group, covariates=covariates or (), visit=visit, **reading)
@@ -78,7 +80,8 @@ def deconvolve(
         choices = Choices(preset, *common)
         series, inputs = read.read(data, options, tuple(PRESETS))
         windows.check(choices.windows, series)
-        design([x for x in series if not x.problem])
+        members: list[Sequence[Series]] = [(x,) for x in series if not x.problem]
+        design([x[0] for x in members])
         fit = (pooled if population else deconvolution).fit(series, settings, choices, progress)
     else:
         if isinstance(preset, Preset):
@@ -87,11 +90,10 @@ def deconvolve(
         cohort, inputs = pairs.read_pairs(data, driver, response, options, tuple(PRESETS))
         windows.check(first.windows, [x for pair in cohort for x in pair])
         plan = paired.Plan((first, second), assume_link, compare)
-        series = [pair.driver for pair in cohort if not pair.problem]
-        design(series)
+        members = [pair for pair in cohort if not pair.problem]
+        design([x[0] for x in members])
         fit = (pooled.fit_pairs if population else paired.fit)(cohort, settings, plan, progress)
-    if not population:
-        effects.add_effects(fit, series)
+    effects.add_effects(fit, members, parts)
     fit.run["settings"] |= asdict(options) | {"clock": clock}
     fit.run["inputs"] = inputs
     return output.deliver(fit, out, overwrite, start)

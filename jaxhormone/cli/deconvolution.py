@@ -72,6 +72,9 @@ def deconvolve(
     compare: Annotated[
         bool, typer.Option("--compare", help="Show a pair's two single fits beside it.")
     ] = False,
+    interval: Annotated[
+        float | None, typer.Option(help="The usual minutes between pulses, if not the preset's.")
+    ] = None,
     priors: Annotated[
         str, typer.Option(help="default, or paper for those of Carlson et al. (2009).")
     ] = "default",

@@ -1,6 +1,7 @@
 """A study's design: its groups, visits and covariates, and the contrasts that they give."""
 
 import itertools
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -29,7 +30,7 @@ class Contrast(NamedTuple):
 class Design(NamedTuple):
     """`matrix` has a column of ones, and then centred ones. `person` numbers each series' person.
 
-    `groups` has each group's number of series, and its row of the matrix, with all else average.
+    `groups` has each group's number of people, and its row of the matrix, with all else average.
     """
 
     matrix: np.ndarray
@@ -48,9 +49,10 @@ class _Term(NamedTuple):
     contrasts: list[tuple[str, str, np.ndarray]]
 
 
-def _factor(name: str, labels: Sequence[str]) -> _Term:
-    """Each level against each earlier one."""
-    codes, levels = pd.factorize(np.array(labels))
+def _factor(name: str, labels: Sequence[str], first: Sequence[str] = ()) -> _Term:
+    """Each level against each earlier one. `first` come before the rest."""
+    levels = list(dict.fromkeys([*first, *labels]))
+    codes = list(map(levels.index, labels))
     rows = np.eye(len(levels))[:, 1:]
     pairs = itertools.combinations(range(len(levels)), 2)
     contrasts = [(str(levels[j]), str(levels[i]), rows[j] - rows[i]) for i, j in pairs]
@@ -64,7 +66,7 @@ def _covariate(name: str, cohort: Sequence[Series]) -> _Term:
         raise InputError(f"Subject {lacking} has no value of the covariate {name}. Give it one.")
     if not np.ptp(values):
         raise InputError(f"The covariate {name} is the same for all subjects. Leave it out.")
-    step = float(f"{values.std():.1g}")
+    step = np.ptp(values) if len(set(values)) == 2 else float(f"{values.std():.1g}")
     return _Term(name, (values - values.mean())[:, None] / step, [(f"+{step:g}", "", np.ones(1))])
 
 
@@ -104,7 +106,9 @@ def design(cohort: Sequence[Series]) -> Design:
             matrix = wider
         return bool(fits and term.contrasts)
 
-    groups, visits = _factor("group", labels), _factor("visit", [x.visit for x in cohort])
+    # The first person may have missed the first visit.
+    fullest = [x.visit for x in itertools.compress(cohort, person == np.bincount(person).argmax())]
+    groups, visits = _factor("group", labels), _factor("visit", [x.visit for x in cohort], fullest)
     if any(labels) and not groups.contrasts:
         raise InputError(f"All usable subjects are in the group {labels[0]}. Omit --group.")
     if any(labels):
@@ -113,7 +117,8 @@ def design(cohort: Sequence[Series]) -> Design:
         add(_covariate(name, cohort))
     # Labels such as dates, which few people share, name visits but say nothing of an effect.
     are_shared = 2 * len({x.visit for x in cohort}) <= len(cohort)
-    stay = len(set(zip(person, labels, strict=True))) == len(set(person))
+    memberships = set(zip(labels, person, strict=True))
+    stay = len(memberships) == len(set(person))
     if are_shared and add(visits, is_needed=False) and any(labels) and stay:
         add(_interaction(groups, visits), is_needed=False)
 
@@ -126,6 +131,5 @@ def design(cohort: Sequence[Series]) -> Design:
         for group, reference, weights in term.contrasts
     ]
     rows = {x: widened(np.append(1, row), 0) for x, row in zip(labels, groups.columns, strict=True)}
-    return Design(
-        matrix, person, contrasts, {x: (labels.count(x), row) for x, row in rows.items() if x}
-    )
+    sizes = Counter(label for label, _ in memberships)
+    return Design(matrix, person, contrasts, {x: (sizes[x], row) for x, row in rows.items() if x})

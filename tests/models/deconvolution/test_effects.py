@@ -64,6 +64,37 @@ def test_a_trial_has_the_difference_of_its_groups_changes():
     assert found.groups["b"][1] @ effects == pytest.approx(7)
 
 
+def test_visits_keep_their_order_and_groups_count_people():
+    sexes = [{"sex": x} for x in (0, 1, 1, 0, 0, 1, 1)]
+    found = design(cohort(person="pqqrrss", group="aaabbbb", visit="1010101", covariates=sexes))
+    assert {x.label for x in found.contrasts} >= {"visit: 1 against 0", "sex: +1"}
+    assert [size for size, _ in found.groups.values()] == [2, 2]
+
+
+def ratios(series, means):
+    noise = np.random.default_rng(0).lognormal(0, 0.03, len(means))
+    found = contrasts(series, "pulsatile_secretion", np.tile(means * noise, (2, 1)))
+    return {key: np.exp(np.quantile(x, [0.025, 0.5, 0.975])) for key, x in found.items()}
+
+
+def test_ratios_of_counts_are_those_of_the_visits_means():
+    found = ratios(cohort(person="pppqqqrrrsss", visit="abc" * 4), np.kron([2, 3, 4, 3], [1, 2, 8]))
+    medians = [found["visit", *x][1] for x in ("ba", "ca", "cb")]
+    np.testing.assert_allclose(medians, [2, 8, 4], 0.05)
+
+
+def test_groups_that_both_double_have_no_interaction():
+    series = cohort(person="ppqqrrssttuu", group="a" * 6 + "b" * 6, visit="01" * 6)
+    found = ratios(series, np.kron([2, 3, 2.5, 8, 12, 10], [1, 2]))
+    lower, _, upper = found["group by visit", "b (1 against 0)", "a (1 against 0)"]
+    assert 0.8 < lower < 1 < upper < 1.25
+
+
+def test_a_group_without_pulses_has_a_small_but_finite_ratio():
+    found = ratios(cohort(group="aaabbb"), np.array([4, 5, 6, 0, 0, 0]))["group", "b", "a"]
+    assert (found > 0.001).all() and (found < 0.02).all()
+
+
 @pytest.mark.parametrize(
     ("columns", "remedy"),
     [
@@ -87,6 +118,26 @@ def test_groups_of_separate_fits(clear):
     wanted = ["pulse_mass", "pulsatile_secretion", "half_life", "pulse_frequency"]
     np.testing.assert_allclose(effects.loc[wanted, "median"], [3, 3, 1, 1], 0.03)
     assert (effects.loc[wanted, "lower"] > 1).tolist() == [True, True, False, False]
+
+
+def test_shorter_records_and_those_without_pulses_give_no_false_effects(clear):
+    whole = [series_of(clear, x, group="whole") for x in ("s001", "s002", "s003")]
+    cut = [
+        Series(f"{x.subject} cut", x.times[:28], x.values[:28], hormone="lh", group="cut")
+        for x in whole
+    ]
+    noises = np.random.default_rng(0).lognormal(1, 0.05, (2, len(whole[0].times)))
+    flat = [
+        Series(f"flat {i}", whole[0].times, x, hormone="lh", group="flat")
+        for i, x in enumerate(noises)
+    ]
+    effects = deconvolve(whole + cut + flat, draws=200).tables["effects"]
+    effects = effects.query("reference == 'whole'").set_index(["group", "quantity"])
+    for total in ("pulse_count", "pulsatile_secretion", "basal_secretion"):
+        assert 0.75 < effects.loc[("cut", total), "median"] < 1.33
+    assert np.isnan(effects.loc[("cut", "approximate_entropy"), "median"])
+    assert np.isnan(effects.loc[("flat", "half_life"), "median"])
+    assert effects.loc[("flat", "pulse_count"), "median"] < 0.3
 
 
 def test_a_plans_power_grows_with_its_size(tmp_path):

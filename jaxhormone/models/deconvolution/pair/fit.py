@@ -15,6 +15,7 @@ from jaxhormone.engine.protocol import Outcome, Progress, Reporter, Run, Setting
 from jaxhormone.models.deconvolution import fit as single
 from jaxhormone.models.deconvolution.build import Choices
 from jaxhormone.models.deconvolution.pair import evidence, jobs, quantities
+from jaxhormone.models.deconvolution.pair.priors import lag_range
 from jaxhormone.results.assemble import Row, Subject, SubjectResult, assemble, drawn
 from jaxhormone.results.fit import Fit
 
@@ -105,6 +106,7 @@ def subject(
         "coupling": screened.result and screened.result.verdict,
         "bayes_factor": screened.result and screened.result.bayes_factor,
         "linked": linked is not None,
+        "lag_range": None if pair.problem else lag_range(plan.choices[0].preset_for(pair.driver)),
         **dict(zip(ROLES, map(single.facts, pair, plan.choices, strict=True), strict=True)),
     }
     outcome = linked or (_apart(pair, singles) if singles else screened)

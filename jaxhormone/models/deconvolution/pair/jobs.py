@@ -13,20 +13,23 @@ from jaxhormone.models.deconvolution import fit as single
 from jaxhormone.models.deconvolution.build import Choices
 from jaxhormone.models.deconvolution.model import Model, State
 from jaxhormone.models.deconvolution.pair import chain, evidence, quantities
+from jaxhormone.models.deconvolution.pair.link import Optional
 from jaxhormone.models.deconvolution.pair.model import PairModel, PairState
 from jaxhormone.models.deconvolution.pair.priors import build_pair_model
 from jaxhormone.models.deconvolution.quantities import quantities as series_quantities
 from jaxhormone.results.assemble import SubjectResult, drawn, stack
 
 SAMPLER = Sampler(chain.init, chain.step, single_chain.record, chain.retune)
+LAG_MARGIN, PILED_UP = 0.05, 0.3
+"""Shares of the lag's range, at each end, and of the draws."""
 
 
 def evidence_job(pair: Pair, choices: tuple[Choices, Choices]) -> Job | Outcome:
     """For the single sampler, on the driver. Its result is the `Evidence`."""
     if pair.problem:
         return Outcome("failed", pair.problem)
-    own = Choices(choices[0].preset) if choices[0].paper else replace(choices[0], windows=())
     presets = choices[0].preset_for(pair.driver), choices[1].preset_for(pair.response)
+    own = Choices(presets[0]) if choices[0].paper else replace(choices[0], windows=())
 
     def finish(model: Model, draws: State) -> evidence.Evidence:
         called = calls.call(pair.driver, single.pulses(pair.driver, draws, own))
@@ -74,6 +77,20 @@ def result(
     return SubjectResult(quantities.link_calls([x.pulses for x in parts], times, reaches), groups)
 
 
+def lag_objection(model: PairModel, draws: PairState) -> str:
+    """A lag beyond its prior's range would pile up at the end, and look precise."""
+    if not isinstance(model.link, Optional):
+        return ""
+    limits, lags = model.link.lag.support, np.asarray(draws.response.parameters["lag"])
+    ends = np.array([limits.lower_bound, limits.upper_bound], float)
+    if np.mean(np.abs(lags - ends.mean()) > (0.5 - LAG_MARGIN) * np.ptp(ends)) < PILED_UP:
+        return ""
+    return (
+        f"its lag lies at a limit of its range, {ends[0]:.0f} to {ends[1]:.0f} min. "
+        "Check that both hormones share a clock, or widen the range with a longer --interval."
+    )
+
+
 def linked_job(pair: Pair, choices: tuple[Choices, Choices], first_lags: np.ndarray | None) -> Job:
     model = build_pair_model(pair, choices, first_lags)
 
@@ -90,4 +107,5 @@ def linked_job(pair: Pair, choices: tuple[Choices, Choices], first_lags: np.ndar
         assemble=assemble,
         quantities=lambda draws: all_quantities(pair, model, draws, choices),
         finish=lambda model, draws: result(pair, model, draws, choices),
+        objection=lambda draws: lag_objection(model, draws),
     )

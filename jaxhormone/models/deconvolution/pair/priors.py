@@ -24,6 +24,10 @@ STARTS = 16
 """How many lags chains may start from."""
 
 
+def lag_range(driver: Preset) -> list[float]:
+    return [share * driver.interval for share in LAG_RANGE]
+
+
 def _simultaneous(pair: Pair) -> Simultaneous:
     """Replicates cannot be told apart, so only samples that are alone at their time are paired."""
     times = [series.times.round(3) for series in pair]
@@ -34,7 +38,7 @@ def _simultaneous(pair: Pair) -> Simultaneous:
 
 
 def _optional(response: Model, usual: Preset) -> tuple[Model, Link]:
-    earliest, latest = (share * usual.interval for share in LAG_RANGE)
+    earliest, latest = lag_range(usual)
     link = Optional(
         log_odds=dist.Normal(6.5, 3.0),
         mass_effect=dist.Normal(0.5, 1.0),
@@ -76,7 +80,7 @@ def build_pair_model(
         wisharts = InverseWishart(*paper.MASS_WISHART), InverseWishart(*paper.ERROR_WISHART)
     else:
         response, link = _optional(response, usual)
-        earliest, latest = (share * usual.interval for share in LAG_RANGE)
+        earliest, latest = lag_range(usual)
         start, wisharts = start - LEAD * usual.interval, None
     if first_lags is None:
         first_lags = np.linspace(-0.1, 0.4, STARTS) * usual.interval

@@ -64,6 +64,8 @@ def entropies(pair: Pair, windows: Sequence[TimeWindow]) -> dict[str, float]:
 def link_quantities(pair: Pair, model: PairModel, draws: PairState) -> dict[str, np.ndarray]:
     parameters = {name: np.asarray(x, float) for name, x in draws.response.parameters.items()}
     found = {name: parameters[name] for name in UNITS if name in parameters}
+    if not np.any(model.simultaneous.paired):
+        del found["error_correlation"]
     if "log_odds" not in parameters:
         return found
     driver = quantities.bursts(pair.driver, draws.driver)

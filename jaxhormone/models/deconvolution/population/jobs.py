@@ -55,8 +55,7 @@ class Cohort(NamedTuple):
         return single.result(own[0], model, draws, pulses, self.choices[0])
 
     def _shared(self, model: Population, draws: PopulationState) -> quantities.Shared:
-        rows = np.asarray(draws.position.rows, float)
-        return quantities.shared(model, self.series, self.design, rows)
+        return quantities.shared(model, self.series, self.design, draws)
 
     def watched(self, model: Population, draws: PopulationState) -> dict[str, np.ndarray]:
         """A member's start with its number."""

@@ -1,18 +1,28 @@
 """What a fit reports of the population, for every draw."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array
+from jaxtyping import Array, Float
 from scipy.special import expit
 
+from jaxhormone.core.locations import Parameters
+from jaxhormone.core.rhythms import MassRhythm
 from jaxhormone.data.series import Series
 from jaxhormone.engine import compiler
 from jaxhormone.models.deconvolution.build import level
 from jaxhormone.models.deconvolution.design import Design
-from jaxhormone.models.deconvolution.population.model import Features, Member, Population
+from jaxhormone.models.deconvolution.population.model import (
+    Feature,
+    Features,
+    Member,
+    Population,
+    PopulationState,
+    sides,
+)
 
 FEATURES = {
     "half_life": "half_life",
@@ -26,6 +36,7 @@ FEATURES = {
 DIFFERENCES = ("lag",)
 COMPARED = (*FEATURES.keys() - {"error_sd"}, "pulse_interval", *DIFFERENCES)
 COMPARED += ("pulsatile_secretion", "basal_secretion")
+RHYTHM_POINTS = 48
 LINK = 2
 """Stands for the link, after the two sides."""
 Values = dict[tuple[int, str], np.ndarray]
@@ -79,12 +90,36 @@ def _typical(model: Population, series: Sequence[Sequence[Series]], free: np.nda
     return found
 
 
+def _log_rhythm(masses: MassRhythm, parameters: Parameters, duration: Array) -> Array:
+    """For each draw, the log of the mean factor that one member's rhythm gives its masses."""
+    times = duration * jnp.linspace(0, 1, RHYTHM_POINTS)
+    factors = jax.vmap(jax.vmap(lambda own: masses.log_factor(times, own)))(dict(parameters))
+    return jnp.log(jnp.exp(factors).mean(axis=-1))
+
+
+def _rhythms(
+    model: Population, series: Sequence[Sequence[Series]], members: Any
+) -> Float[np.ndarray, "chain draw members features"]:
+    """What each member's own rhythm adds to its features' logs."""
+    added = np.zeros((*sides(members)[0].coefficients.shape[:2], *model.offsets.shape))
+    for side, (own, states) in enumerate(zip(sides(model.members), sides(members), strict=True)):
+        column = model.features.each.index(Feature(side, "median_mass"))
+        for i in range(len(series)) if own.pieces.masses.priors else ():
+            masses = jax.tree.map(lambda x, i=i: x[i], own.pieces.masses)
+            drawn = {name: x[:, :, i] for name, x in states.parameters.items()}
+            added[..., i, column] = compiler.call(
+                _log_rhythm, (), masses, drawn, series[i][side].duration
+            )
+    return added
+
+
 def shared(
-    model: Population, series: Sequence[Sequence[Series]], design: Design, rows: np.ndarray
+    model: Population, series: Sequence[Sequence[Series]], design: Design, draws: PopulationState
 ) -> Shared:
-    """From the draws of the position's rows. Typical values are medians over subjects."""
-    columns = design.matrix.shape[1]
+    """Typical values are medians over subjects."""
+    columns, rows = design.matrix.shape[1], np.asarray(draws.position.rows, float)
     effects, sds = rows[..., :columns, :] * model.hierarchy.allowed, np.exp(rows[..., columns:, :])
+    effects += np.linalg.pinv(design.matrix) @ _rhythms(model, series, draws.members)
 
     def at(weights: np.ndarray) -> Values:
         return _typical(model, series, weights @ effects)

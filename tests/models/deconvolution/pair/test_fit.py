@@ -74,7 +74,14 @@ def test_a_flat_response_is_flat_and_not_coupled(folder):
 @pytest.mark.slow
 def test_the_report_shows_the_verdicts_and_the_single_fits(folder):
     page = (folder / "report.html").read_text(encoding="utf-8")
-    for text in ("<strong>Coupled", "<strong>Not coupled", "FSH alone", "&lt;b&gt;flat", "Do not"):
+    for text in (
+        "<strong>Coupled",
+        "<strong>Not coupled",
+        "-35 to 65 min",
+        "FSH alone",
+        "&lt;b&gt;flat",
+        "Do not",
+    ):
         assert text in page
     assert "<b>" not in page
     assert json.loads((folder / "run.json").read_text())["subjects"]["s001"]["linked"]
@@ -85,7 +92,19 @@ def test_the_report_shows_the_verdicts_and_the_single_fits(folder):
 def test_a_response_that_leads_and_has_its_own_times(truth):
     times, values = truth.series["time (min)"].to_numpy(), truth.series["fsh"].to_numpy()
     response = Series("s001", times[3:] - 27, values[3:], hormone="fsh")
-    assert_lag(deconvolve([series_of(truth), response], **PAIR, draws=150), -7)
+    fit = deconvolve([series_of(truth), response], **PAIR, draws=150)
+    assert_lag(fit, -7)
+    assert np.isnan(estimates(fit, "lh-fsh").loc["error_correlation", "mean"])
+
+
+@pytest.mark.ci
+@pytest.mark.slow
+def test_a_lag_beyond_its_range_never_looks_converged(truth):
+    times, values = truth.series["time (min)"].to_numpy(), truth.series["fsh"].to_numpy()
+    pair = [series_of(truth), Series("s001", times + 52, values, hormone="fsh")]
+    fit = deconvolve(pair, **PAIR, assume_link=True, draws=150)
+    assert "-35 to 65 min" in fit.problems["s001"] and "--interval" in fit.problems["s001"]
+    assert_lag(deconvolve(pair, **PAIR, interval=140, draws=150), 72)
 
 
 @pytest.mark.slow

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from jaxhormone import InputError, Response, deconvolve, load, simulate
+from jaxhormone import InputError, Response, Series, deconvolve, load, simulate
 from jaxhormone.cli.main import app
 from tests.conftest import CLEAR, series_of
 
@@ -41,6 +41,8 @@ def test_a_study_of_two_groups_through_the_command(tmp_path):
     assert set(effects["group"]) == {"=<b>$x"} and effects.loc["pulse_mass", "lower"] > 1
     assert_near(effects.loc["pulse_mass"], 2, "median")
     assert_near(effects.loc["half_life"], 1, "median")
+    for name in ("concentration_amplitude", "pulse_mass_late"):
+        assert_near(effects.loc[name], 2, "median")
     masses = fit.tables["groups"].query("quantity == 'pulse_mass'")["mean"].to_numpy()
     assert masses[1] / masses[0] == pytest.approx(effects.loc["pulse_mass", "median"], 0.05)
     assert fit.posterior["population"]["half_life"].dims == ("chain", "draw")
@@ -77,6 +79,33 @@ def test_visits_and_a_covariate():
     assert_near(effects.loc["after", "half_life"], 0.6, "median")
     assert_near(effects.loc["+10", "pulse_mass"], 1.5, "median")
     assert typical(fit).loc["visit_sd_half_life", "mean"] < 0.3
+
+
+@pytest.mark.slow
+def test_a_group_without_pulses_says_nothing_of_its_half_life():
+    parts = [
+        simulate(scenario=replace(CLEAR, interval=x), subjects=6, seed=2).series
+        for x in (CLEAR.interval, None)
+    ]
+    table = pd.concat(x.assign(group=i, subject=x["subject"] + str(i)) for i, x in enumerate(parts))
+    fit = deconvolve(table, population=True, group="group", chains=2, draws=2000)
+    effects = fit.tables["effects"].set_index("quantity")
+    assert effects.loc["half_life", "lower"] < 1 < effects.loc["half_life", "upper"]
+    assert effects.loc["pulsatile_secretion", "upper"] < 0.2
+
+
+@pytest.mark.slow
+def test_the_typical_mass_counts_a_daily_rhythm():
+    times, random = np.arange(10, 1450, 20.0), np.random.default_rng(0)
+    centres, cohort = np.arange(-300, 1440, 120.0), []
+    for name in "abcd":
+        elapsed = times - (own := centres + random.uniform(-20, 20, len(centres)))[:, None]
+        masses = np.exp(1.3 * np.cos(own * 2 * np.pi / 1440) + random.normal(1, 0.2, len(own)))
+        values = 1 + masses @ ((elapsed > 0) * 0.5 ** (elapsed / 50))
+        cohort.append(Series(name, times, values * random.lognormal(0, 0.04, 72), hormone="lh"))
+    fit = deconvolve(cohort, population=True, masses="daily", chains=2, draws=400)
+    typical, *own = fit.summary.query("quantity == 'pulse_mass'")["mean"]
+    assert typical == pytest.approx(np.mean(own), 0.18)
 
 
 @pytest.mark.slow
