@@ -10,7 +10,7 @@ from jaxhormone.data.series import Series
 from jaxhormone.results.summary import interval
 
 THRESHOLD, DOUBTFUL_THRESHOLD = 0.5, 0.8
-PLACED = 0.9
+PLACED = 0.99
 """A pulse in a gap that is this probable within reach needs no wider window."""
 COLUMNS = [
     "time",
