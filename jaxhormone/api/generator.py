@@ -5,16 +5,32 @@ from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import Any, Unpack
 
+import numpy as np
+
 from jaxhormone.api import output, running
 from jaxhormone.api.output import PathLike
 from jaxhormone.api.reading import SeriesOptions
-from jaxhormone.data import read
+from jaxhormone.data import read, sources
+from jaxhormone.data.series import Series
 from jaxhormone.engine.protocol import Reporter
 from jaxhormone.models.deconvolution.presets import PRESETS
 from jaxhormone.models.generator import fit as model
 from jaxhormone.models.generator.priors import Choices
 from jaxhormone.results import agreement, folder
 from jaxhormone.results.fit import Fit
+
+
+def _is_named(data: read.Data, options: read.Options) -> bool:
+    """Whether a lone series has a name of its own, and not only that of its file."""
+    source = sources.listed(data)[0]
+    if isinstance(source, Series) or np.ndim(source) == 1:
+        return isinstance(source, Series)
+    known = tuple(PRESETS)
+    table, (series,), roles = read.readings(read.tables_of(source, options, known), options, known)[
+        0
+    ]
+    # A table of rows is given a column of subjects even if it names none.
+    return bool(roles["Subjects"]) and any(series.person in row.cells for row in table.rows)
 
 
 def generator(
@@ -47,10 +63,16 @@ def generator(
     options = read.Options(**reading, group=group)
     series, inputs = read.read(data, options, tuple(PRESETS))
     ungrouped = replace(options, group=None)
-    later, more = (None, []) if after is None else read.read(after, ungrouped, tuple(PRESETS))
+    later = None
+    if after is not None:
+        later, more = read.read(after, ungrouped, tuple(PRESETS))
+        inputs += more
+        is_lone = len(series) == len(later) == 1
+        if is_lone and not (_is_named(data, options) and _is_named(after, ungrouped)):
+            later = [replace(later[0], subject=series[0].subject)]
     fit = model.fit(model.studies(series, later, intervention_at), settings, choices, progress)
     fit.run["settings"] |= asdict(options)
-    fit.run["inputs"] = inputs + more
+    fit.run["inputs"] = inputs
     return output.deliver(fit, out, overwrite, start)
 
 

@@ -26,14 +26,12 @@ from jaxhormone.results.summary import contrast
 def studies(
     cohort: list[Series], later: list[Series] | None, intervention: float | None
 ) -> list[Study]:
-    """Records from before and after are matched by subject, unless there is one of each."""
+    """Records from before and after are matched by subject."""
     if intervention is not None and (later is not None or not np.isfinite(intervention)):
         raise InputError("Give either --intervention-at, in minutes, or --after.")
     if later is None:
         return [Study([series], intervention) for series in cohort]
     named = {series.subject: series for series in later}
-    if len(cohort) == len(later) == 1:
-        named = {cohort[0].subject: later[0]}
     if unmatched := sorted(set(named) ^ {series.subject for series in cohort}):
         raise InputError(
             f"Subject {unmatched[0]} has a record only before or only after. "
