@@ -61,6 +61,11 @@ class Study(NamedTuple):
         for series in self.records:
             if series.problem:
                 return series.problem
+            if series.censored.all():
+                return (
+                    "every sample of its record is below the assay's limit, which says nothing "
+                    "about pulses. Leave it out."
+                )
             if not 30 <= series.duration <= LONGEST_RECORD:
                 return (
                     f"its record lasts {series.duration:g} min, outside the limits of 30 min and "
