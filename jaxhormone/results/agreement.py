@@ -48,8 +48,20 @@ def _values(fit: Fit, subject: str) -> set[float]:
     return set(values[~np.isnan(values)])
 
 
+def _centres(fit: Fit, subject: str) -> np.ndarray:
+    """Of the calls. The generator's times are of switches on, and its pulses last mass / (k f)."""
+    pulses = fit.pulses[fit.pulses["subject"] == subject]
+    if fit.run["model"] != "generator":
+        return pulses["time"].to_numpy()
+    draws = fit.posterior["posterior"].to_dataset().sel(subject=subject)
+    phases = pulses.get("phase", ["before"] * len(pulses))
+    endings = ["_after" if phase == "after" else "" for phase in phases]
+    rates = np.array([np.median(draws["k" + x] * draws["f" + x]) for x in endings])
+    return (pulses["time"] + pulses["mass"] / rates / 2).to_numpy()
+
+
 def compare(first: Fit, second: Fit, tolerance: float) -> Agreement:
-    """Match two fits' calls, subject by subject, where they are within `tolerance` minutes."""
+    """Match two fits' calls, subject by subject, whose centres are within `tolerance` minutes."""
     if not tolerance > 0:
         raise InputError(f"--tolerance is {tolerance}. Give a positive number of minutes.")
     for fit in (first, second):
@@ -71,7 +83,7 @@ def compare(first: Fit, second: Fit, tolerance: float) -> Agreement:
             x.pulses.loc[x.pulses["subject"] == name, ["time", "probability"]]
             for x in (first, second)
         )
-        rows, columns = match(one["time"].to_numpy(), other["time"].to_numpy(), tolerance)
+        rows, columns = match(_centres(first, name), _centres(second, name), tolerance)
         partners = len(one) + np.arange(len(other))
         partners[columns] = rows
         both = (
