@@ -12,6 +12,7 @@ from jaxhormone.results.fit import Fit
 INK, BLUE, ORANGE, GREY = "#22303c", "#1f6fb2", "#c8570f", "#8794a1"
 RED, TIME = "#b3261e", "Time (min)"
 CHAINS = ("#1f6fb2", "#c8570f", "#2e8b57", "#7a52a3")
+LARGEST_RESIDUAL = 6
 
 
 def mark(figure: Figure, status: str, name: str = "") -> Figure:
@@ -86,10 +87,16 @@ def plot_pulse_probability(fit: Fit, subject: str, axes: Axes | None = None) -> 
 
 
 def plot_residuals(fit: Fit, subject: str, axes: Axes | None = None) -> Axes:
+    """One far off is a red triangle at the edge, so that the rest can still be read."""
     axes = axes or blank(fit, subject)
     times = group(fit, "observed_data", subject)["time"]
+    residuals = group(fit, "checks", subject)["residual"]
     axes.axhspan(-2, 2, color=GREY, alpha=0.15, linewidth=0)
-    axes.plot(times, group(fit, "checks", subject)["residual"], "o", ms=2, color=INK)
+    near = np.abs(residuals) <= LARGEST_RESIDUAL
+    axes.plot(times[near], residuals[near], "o", ms=2, color=INK)
+    for sign, marker in ((1, "^"), (-1, "v")):
+        far = times[sign * residuals > LARGEST_RESIDUAL]
+        axes.plot(far, np.full(len(far), sign * LARGEST_RESIDUAL), marker, ms=4, color=RED)
     axes.set(xlabel=TIME, ylabel="Residual\n(SD)")
     return axes
 

@@ -1,6 +1,7 @@
 """The pulse generator's report and its panels."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -97,12 +98,15 @@ def _cautions(fit: Fit, name: str) -> list[str]:
         cautions.append(f"Probably stray, and so given little weight: the samples at {times} min.")
     if np.sum((np.abs(checks["residual"]) > 4) & ~(checks["stray_probability"] > 0.5)):
         cautions.append("A sample lies more than 4 SD from the curve. Check it, and the CV.")
-    empty = np.mean(group(fit, "posterior", name)["pulse_count"] == 0)
-    if empty > 0.05:
-        cautions.append(
-            f"The probability of no pulses is {empty:.0%}, so k, f and the mean times on and off "
-            "lean on the prior."
-        )
+    draws, phases = group(fit, "posterior", name), {"": ""}
+    if "pulse_count_after" in draws:
+        phases = {"": " before the intervention", "_after": " after the intervention"}
+    for ending, when in phases.items():
+        if (empty := np.mean(draws["pulse_count" + ending] == 0)) > 0.05:
+            cautions.append(
+                f"The probability of no pulses{when} is {empty:.0%}, so the pulse count and "
+                "frequency, k, f and the mean times on and off lean on the prior."
+            )
     return cautions
 
 
@@ -122,7 +126,10 @@ def cohort_figures(fit: Fit) -> dict[str, Figure]:
 
 
 def content(fit: Fit, chosen: Sequence[str] | None) -> tuple[str, dict[str, Any]]:
-    subjects = html.with_figures(fit, html.listed(fit, _cautions), chosen, subject_figures)
+    # The cohort's table holds the values before an intervention.
+    before = fit.pulses.query("phase == 'before'") if "phase" in fit.pulses else fit.pulses
+    listed = html.listed(replace(fit, pulses=before), _cautions)
+    subjects = html.with_figures(fit, listed, chosen, subject_figures)
     shown: dict[str, Any] = {name: table.to_dict("records") for name, table in fit.tables.items()}
     shown |= {"subjects": subjects, "headline": COLUMNS, "overall": tables.overall(fit)}
     shown["cited"] = ["andrieu", "vehtari", "voliotis"]
