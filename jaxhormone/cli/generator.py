@@ -6,10 +6,23 @@ from typing import Annotated, Any
 import typer
 
 from jaxhormone.cli import reading, running
+from jaxhormone.cli.messages import one_message
 from jaxhormone.cli.options import Folder, Overwrite, fit, given, named_numbers, sharing
 from jaxhormone.cli.reading import Files
+from jaxhormone.errors import InputError
 
 app = typer.Typer()
+
+
+def _minutes(text: str) -> float:
+    with one_message():
+        try:
+            return float(text)
+        except ValueError:
+            raise InputError(
+                f"--intervention-at is {text!r}. Give a number of minutes. Clock times count from "
+                "the first day's midnight, so 12:00 is 720."
+            ) from None
 
 
 @app.command()
@@ -18,7 +31,10 @@ def generator(
     files: Files,
     out: Folder,
     intervention_at: Annotated[
-        float | None, typer.Option(metavar="MINUTES", help="When k, f and the mean times change.")
+        float | None,
+        typer.Option(
+            metavar="MINUTES", parser=_minutes, help="When k, f and the mean times change."
+        ),
     ] = None,
     after: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="The records after an intervention.")
