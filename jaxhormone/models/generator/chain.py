@@ -15,12 +15,14 @@ from jaxhormone.models.generator import filters, moves, signals
 from jaxhormone.models.generator.model import Coordinates, Model
 from jaxhormone.models.generator.signals import Path
 from jaxhormone.samplers import conditional_smc, mixture
-from jaxhormone.samplers.metropolis import accept
+from jaxhormone.samplers.metropolis import accept, choose
 from jaxhormone.samplers.mixture import Mixture
 
 PAPER_PARTICLES = 10
 EXPONENT, RIVALS = 0.6, 3
 JUMPS = 4
+LEAP_SHARE = 0.5
+"""Of the sweeps. In these, the last jump is a leap."""
 
 
 class Target(NamedTuple):
@@ -57,11 +59,25 @@ def init(key: PRNGKeyArray, target: Target, capacity: int) -> Chain:
     return Chain(State(start, path), moves.Steps(*jnp.array([0.5, 0.7, 0.4])), target.proposal)
 
 
+def _leaps(coordinates: Coordinates) -> np.ndarray:
+    """Steps that double or halve one phase's k f. Each has its opposite, so they need no ratio.
+
+    A pulse between two samples fixes only k f times its whole minutes, so each small number of
+    minutes is a mode of its own, which a proposal that was fitted to the others may never reach.
+    """
+    phases = np.eye(len(coordinates["k"]))
+    steps = np.log(2) * np.vstack([phases, -phases])
+    still = {name: np.zeros((len(steps), x.size)) for name, x in coordinates.items()}
+    # The prior holds the mean time on, so it follows only in part.
+    return np.hstack(jax.tree.leaves(still | {"k": steps, "tau_on": -steps / 2}))
+
+
 def _marginal_moves(key: PRNGKeyArray, model: Model, state: State, proposal: Mixture) -> State:
     """Renew the path, then try other parameters, each with a path from a filter of its own."""
-    keys, count = jax.random.split(key, 5), particles(model)
+    keys, count = jax.random.split(key, 7), particles(model)
     position, unravel = ravel_pytree(state.coordinates)
     menu, order = filters.draw_menu(keys[0], model.blocks, state.path)
+    leap = jax.random.choice(keys[5], _leaps(state.coordinates).astype(position.dtype))
 
     def weigh(key: PRNGKeyArray, position: Array, filtered: particle_filter.Filtered) -> tuple:
         coordinates = unravel(position)
@@ -69,9 +85,10 @@ def _marginal_moves(key: PRNGKeyArray, model: Model, state: State, proposal: Mix
         return known + filtered.log_likelihood, position, filtered.draw(key)
 
     @one_kernel
-    def jump(current: tuple, given: tuple[PRNGKeyArray, Scalar]) -> tuple[tuple, Scalar]:
+    def jump(current: tuple, given: tuple[PRNGKeyArray, Scalar, Array]) -> tuple[tuple, Scalar]:
         keys = jax.random.split(given[0], 4)
-        position, log_ratio = proposal.propose(keys[0], current[1], given[1])
+        usual = proposal.propose(keys[0], current[1], given[1])
+        position, log_ratio = choose(given[2], (current[1] + leap, 0.0), usual)
         guided = filters.guided(model, model.parameters(unravel(position)), menu)
         proposed = weigh(keys[1], position, particle_filter.run(keys[2], *guided, count, EXPONENT))
         log_ratio += proposed[0] - current[0]
@@ -86,7 +103,8 @@ def _marginal_moves(key: PRNGKeyArray, model: Model, state: State, proposal: Mix
         return weigh(keys[4], position, filtered)
 
     novelties = jnp.ones(JUMPS).at[0].set(0.03 ** jax.random.uniform(keys[2]))
-    given = jax.random.split(keys[3], JUMPS), novelties
+    leaps = (jnp.arange(JUMPS) == JUMPS - 1) & jax.random.bernoulli(keys[6], LEAP_SHARE)
+    given = jax.random.split(keys[3], JUMPS), novelties, leaps
     (_, end, ordered), _ = jax.lax.scan(jump, renew(), given)
     return State(unravel(end), menu.path(ordered))
 

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ from typer.testing import CliRunner
 import jaxhormone
 from jaxhormone import InputError, Series
 from jaxhormone.cli.main import app
+from jaxhormone.models.generator import chain
 
 TIMES, ONSETS = np.arange(0, 481, 10), np.array([53, 176, 297, 414])
 
@@ -102,11 +104,43 @@ def test_censored_uneven_samples_with_two_phases_and_a_given_cv():
         ({"prior": {"f": (0.5, 2)}}, "below 1"),
         ({"intervention_at": 900}, "Correct --intervention-at"),
         ({"after": [pulsed("b"), pulsed("c")]}, "only before or only after"),
+        ({"after": pulsed("b")}, "only before or only after"),
+        ({"after": replace(pulsed(), censored=True)}, "below the assay's limit"),
     ],
 )
 def test_bad_options_are_named(options, message):
     with pytest.raises(InputError, match=message):
         jaxhormone.generator(pulsed(), **options)
+
+
+@pytest.mark.parametrize(
+    ("layout", "is_matched"),
+    [("subject,time,lh", False), ("time,lh", True), ("rows", True), ("named rows", False)],
+)
+def test_lone_records_are_one_person_unless_their_tables_name_two(tmp_path, layout, is_matched):
+    for name in ("Ann", "Bea"):
+        table = pd.DataFrame({"subject": name, "time": TIMES, "lh": pulsed().values})
+        if layout.endswith("rows"):
+            rows = table[["time", "lh"]].T.set_axis([name, name])
+            rows.to_csv(tmp_path / f"{name}.csv", header=False, index=layout != "rows")
+        else:
+            table[layout.split(",")].to_csv(tmp_path / f"{name}.csv", index=False)
+    with (
+        mock.patch("jaxhormone.models.generator.fit.fit", side_effect=InputError("matched")),
+        pytest.raises(InputError, match="matched" if is_matched else "only before or only after"),
+    ):
+        jaxhormone.generator(tmp_path / "Ann.csv", after=tmp_path / "Bea.csv")
+
+
+def test_a_clock_time_for_the_intervention_is_explained():
+    result = CliRunner().invoke(app, "generator a.csv --out fit --intervention-at 12:00")
+    assert result.exit_code == 2 and "12:00 is 720" in result.output
+
+
+def test_a_leap_doubles_or_halves_one_phase_and_has_its_opposite():
+    steps = chain._leaps({"tau_on": np.ones(2), "k": np.ones(2), "cv": np.ones(())})
+    np.testing.assert_allclose(np.exp(steps[:, 1:3]), [[2, 1], [1, 2], [0.5, 1], [1, 0.5]])
+    assert (steps[:2] == -steps[2:]).all() and not steps[:, 0].any()
 
 
 @pytest.mark.slow
