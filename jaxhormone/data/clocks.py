@@ -10,6 +10,8 @@ from jaxhormone.errors import InputError
 
 _SAYS_TIME = re.compile("time", re.IGNORECASE)
 """Alone, "T" may be testosterone and "Min" a subject."""
+_SHORT = re.compile(r"t|min(ute)?s?|h(ou)?rs?|h")
+"""With another column's name, these too say time."""
 
 
 def _words(column: Column) -> list[str]:
@@ -40,11 +42,14 @@ def beside(time: Column, columns: list[Column], body: pd.DataFrame) -> list[Colu
     later = [x for x in columns if x.position > time.position]
     stem = _without(time, _names(later[:1]))
     alike = [x for x in later if {*_words(stem), stem.unit} & {*_words(_without(x, set()))}]
-    names = _names([x for x in later if x not in alike])
+    short = [x for x in later if _words(x)[1:] and any(map(_SHORT.fullmatch, _words(x)))]
+    names = _names([x for x in later if x not in alike + short])
     found = labelled(columns)
-    for column in alike:
+    for column in alike + short:
         steps = cells.roughly(body[column.position]).diff().dropna()
-        if _without(column, names).key == stem.key and (steps > 0).sum() >= 0.8 * len(steps):
+        rest = _without(column, names).key
+        is_time = rest == stem.key or (column in short and _SHORT.fullmatch(rest))
+        if is_time and (steps > 0).sum() >= 0.8 * len(steps):
             found.append(column)
     return [x for x in columns if x in found and x != time]
 

@@ -45,6 +45,8 @@ def assert_own(series, order):
         ("time,FSH,time,LH", "uftl"),
         ("time,LH,time.1,FSH", "tluf"),
         ("t1,LH,t2,FSH", "tluf"),
+        ("time,LH,t_fsh,FSH", "tluf"),
+        ("minutes,LH,minutes fsh,FSH", "tluf"),
         ("timeLH,LH,FSHtime,FSH", "tluf"),
         ("LH min,LH,FSH min,FSH", "tluf"),
         ("Zeit LH,LH,Zeit FSH,FSH", "tluf"),
