@@ -60,7 +60,7 @@ class Constant(NamedTuple):
 class Drifting(NamedTuple):
     """A trend, a bend and a daily wave: the fewest terms that serve a record of any length.
 
-    The trend is the freest, or a staircase of small pulses would explain a short record's rise.
+    Under a day the trend is freer, or a staircase of small pulses would explain a steady rise.
     """
 
     drift: Distribution
@@ -70,8 +70,8 @@ class Drifting(NamedTuple):
         return self._asdict()
 
     def curves(self, times: Float[Array, " n"], duration: Scalar) -> Float[Array, "4 n"]:
-        place = 2 * times / duration - 1
-        return jnp.stack([6 * place, 2 * place**2, *_wave(times, DAY)])
+        place, freedom = 2 * times / duration - 1, 1 + 7 * jnp.maximum(1 - duration / DAY, 0)
+        return jnp.stack([freedom * place, jnp.sqrt(freedom) * place**2, *_wave(times, DAY)])
 
 
 class Circadian(NamedTuple):

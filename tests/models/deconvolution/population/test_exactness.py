@@ -144,4 +144,4 @@ def test_chains_reach_the_reference_unless_a_ratio_is_broken(model):
 def test_calibration_holds_unless_a_ratio_is_broken():
     model = small_population(usual_model())
     assert exactness.calibration_p_value(POPULATION, model, fault(), 150, 100) > 0.002
-    assert exactness.calibration_p_value(POPULATION, model, fault("gibbs"), 150, 15) < 0.002
+    assert exactness.calibration_p_value(POPULATION, model, fault("gibbs"), 300, 15) < 0.002

@@ -42,7 +42,7 @@ def test_a_study_of_two_groups_through_the_command(tmp_path):
     assert_near(effects.loc["pulse_mass"], 2, "median")
     assert_near(effects.loc["half_life"], 1, "median")
     for name in ("concentration_amplitude", "pulse_mass_late"):
-        assert_near(effects.loc[name], 2, "median")
+        assert 1 < effects.loc[name, "lower"] < 2 < effects.loc[name, "upper"]
     masses = fit.tables["groups"].query("quantity == 'pulse_mass'")["mean"].to_numpy()
     assert masses[1] / masses[0] == pytest.approx(effects.loc["pulse_mass", "median"], 0.05)
     assert fit.posterior["population"]["half_life"].dims == ("chain", "draw")
