@@ -46,8 +46,8 @@ class Priors(NamedTuple):
     `mass_spread` is the SD of log masses. `relative_mass` is the median mass over `mass_unit`,
     which by default is `Model.noise_mass`. Keeping that ratio away from zero is what lets a series
     without pulses have none, rather than any number of invisible ones. Pulses
-    less than `closest` apart are discouraged. With a `usual_interval`, `initial` is the prior of
-    that level over `Model.initial_unit`.
+    less than `closest` apart are discouraged. `initial` is the prior of that level over
+    `initial_unit`, or if that is None, over the median mass.
     """
 
     half_life: Distribution
@@ -60,7 +60,7 @@ class Priors(NamedTuple):
     locations: LocationPrior
     mass_unit: float | None = None
     closest: float | None = None
-    usual_interval: float | None = None
+    initial_unit: float | None = 1.0
 
     @property
     def independent(self) -> Mapping[str, Distribution]:
@@ -305,15 +305,13 @@ class Model(NamedTuple):
         return total + self.log_dips(state)
 
     def initial_unit(self, parameters: Parameters) -> Scalar | float:
-        """About what earlier pulses leave.
+        """Earlier pulses left the initial level, so where pulses are small it is too.
 
-        A long half-life lets the initial level stand in for the baseline. In a fixed unit, that
-        freedom would count as evidence for one in every series without clear pulses.
+        Otherwise it could stand in for the baseline if the half-life were long, and that freedom
+        would count as evidence for a long one in every series without clear pulses.
         """
-        if self.priors.usual_interval is None:
-            return 1.0
-        lasting = 1 / (decay_rate(parameters["half_life"]) * self.priors.usual_interval)
-        return parameters["median_mass"] * (0.5 + lasting)
+        fixed = self.priors.initial_unit
+        return parameters["median_mass"] if fixed is None else fixed
 
     def log_dips(self, state: State) -> Scalar | float:
         if self.watched is None:

@@ -97,14 +97,16 @@ def window(locations: LocationPrior, preset: Preset, duration: float) -> Window:
 def priors(preset: Preset, locations: LocationPrior) -> Priors:
     """For a series scaled to a mean of one."""
     spreads = preset.core or preset.spread, preset.spread
+    # In masses, what a steady train leaves. A prior of no more would shorten the half-life.
+    remaining = preset.half_life / (math.log(2) * preset.interval)
     return Priors(
         half_life=_log_normal_mixture(0.85, (preset.half_life,) * 2, spreads),
         width=log_normal(preset.width, 0.6),
         error_sd=log_normal(0.1, 1.0, floor=0.003),
         baseline=dist.HalfNormal(1.5),
-        initial=stretched(dist.Pareto(1.0, 3.0), -2, 2),
+        initial=dist.Exponential(1 / (2 + remaining)),
         mass_spread=log_normal(0.45, 0.4),
         relative_mass=log_normal(8, 1.2, floor=4),
         locations=locations,
-        usual_interval=preset.interval,
+        initial_unit=None,
     )

@@ -76,7 +76,7 @@ def small_model(locations, present=True, error=0.2, pieces=PAPERS):
         mass_spread=dist.LogNormal(np.log(0.4), 0.3),
         relative_mass=dist.LogNormal(np.log(6 * 0.2 / error), 0.4),
         locations=locations,
-        usual_interval=60.0,
+        initial_unit=None,
     )
     samples = Samples(TIMES, np.zeros(SAMPLES), np.full(SAMPLES, present), np.zeros(SAMPLES, bool))
     watched = np.asarray(rhythms.baseline_curves(pieces.baseline, 150, jnp.array(TIMES[::3])))
