@@ -133,8 +133,14 @@ def test_shorter_records_and_those_without_pulses_give_no_false_effects(clear):
     ]
     effects = deconvolve(whole + cut + flat, draws=200).tables["effects"]
     effects = effects.query("reference == 'whole'").set_index(["group", "quantity"])
-    for total in ("pulse_count", "pulsatile_secretion", "basal_secretion"):
-        assert 0.75 < effects.loc[("cut", total), "median"] < 1.33
+    short = effects.loc["cut", "median"]
+    rates = {
+        "pulse_count": short["pulse_frequency"],
+        "pulsatile_secretion": short["pulse_frequency"] * short["pulse_mass"],
+        "basal_secretion": short["baseline"] / short["half_life"],
+    }
+    # As totals they would be 0.57 of these.
+    assert short[list(rates)].to_dict() == pytest.approx(rates, 0.15)
     assert np.isnan(effects.loc[("cut", "approximate_entropy"), "median"])
     assert np.isnan(effects.loc[("flat", "half_life"), "median"])
     assert effects.loc[("flat", "pulse_count"), "median"] < 0.3
