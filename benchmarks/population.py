@@ -1,6 +1,6 @@
 """The population fit: its speed, what pooling gains, and how often it finds a false effect.
 
-python benchmarks/population.py women|scaling|pooling|null [--count N]
+python benchmarks/population.py women|scaling|pooling|null|weak [--count N]
 
 `women` needs JAXHORMONE_TEST_DATA, and runs bayespulse if `Rscript` can load it.
 Speeds are in CPU seconds, so they hold on a busy machine.
@@ -9,9 +9,11 @@ Speeds are in CPU seconds, so they hold on a busy machine.
 import argparse
 import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pandas as pd
 from speed import has_peer, run_r
@@ -82,20 +84,34 @@ def pooling(cohorts: int = 6) -> None:
     print(found.assign(rmse=found["rmse"] ** 0.5))
 
 
+def _exclusions(scenario: jaxhormone.Scenario, subjects: int, studies: int, draws: int) -> None:
+    """The percentage of intervals that exclude no effect, and the typical estimate."""
+
+    def study(seed: int) -> pd.DataFrame:
+        table = jaxhormone.simulate(scenario=scenario, subjects=subjects, seed=seed).series
+        options = {"group": "group", "window": "late=180-360", "chains": 1, "draws": draws}
+        return jaxhormone.deconvolve(table, population=True, **options).tables["effects"]
+
+    with ThreadPoolExecutor(joblib.cpu_count()) as cores:
+        effects = pd.concat(cores.map(study, range(studies))).dropna(subset="median")
+    none = (effects["measure"] == "ratio") * 1
+    effects["excluded"] = 100 * ((effects["lower"] > none) | (effects["upper"] < none))
+    columns = {"excluded": "mean", "median": "median", "measure": "size"}
+    print(effects.groupby("quantity", sort=False).agg(columns).round(2).to_string())
+
+
 def null(studies: int = 200) -> None:
-    """Five against five, with no difference: the percentage of intervals that exclude 1."""
-    found = []
-    for seed in range(studies):
-        table = jaxhormone.simulate(scenario=NULL, subjects=10, seed=seed).series
-        fit = jaxhormone.deconvolve(table, population=True, group="group", chains=1, draws=500)
-        effects = fit.tables["effects"].set_index("quantity")
-        found.append((effects["lower"] > 1) | (effects["upper"] < 1))
-        if len(found) % 25 == 0 or len(found) == studies:
-            print(len(found), (100 * pd.DataFrame(found).mean()).round(1).to_dict(), flush=True)
+    """Five against five, with no difference."""
+    _exclusions(NULL, 10, studies, 500)
+
+
+def weak(studies: int = 40) -> None:
+    """Six against six, whose pulses have a tenth of the mass and differ in nothing else."""
+    _exclusions(replace(NULL, effects={"pulse_mass": 0.1}), 12, studies, 2500)
 
 
 def main() -> None:
-    studies = {x.__name__: x for x in (women, scaling, pooling, null)}
+    studies = {x.__name__: x for x in (women, scaling, pooling, null, weak)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=studies)
     parser.add_argument("--count", type=int, help="of seeds, draws, cohorts or studies")

@@ -21,7 +21,7 @@ from jaxhormone.core.rhythms import DAY
 from jaxhormone.data.series import Series
 from jaxhormone.engine import compiler, shapes
 from jaxhormone.engine.protocol import SubjectError
-from jaxhormone.models.deconvolution.pair.priors import LAG_RANGE, STARTS
+from jaxhormone.models.deconvolution.pair.priors import STARTS, lag_range
 from jaxhormone.models.deconvolution.presets import Preset
 
 UNCLEAR, COUPLED = 1, 4
@@ -159,7 +159,7 @@ def weigh(
     if not len(times):
         return Evidence(1.0)
     usual, own = presets
-    origin, lags = response.times[0], np.linspace(*LAG_RANGE, LAGS) * usual.interval
+    origin, lags = response.times[0], np.linspace(*lag_range(usual), LAGS)
     interval = driver.duration / len(times)
     # The circle closes with a usual interval, unless the record has more room than that.
     spare = max(0, interval - (driver.duration - np.ptp(times))) / 2

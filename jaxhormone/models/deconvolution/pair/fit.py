@@ -106,7 +106,9 @@ def subject(
         "coupling": screened.result and screened.result.verdict,
         "bayes_factor": screened.result and screened.result.bayes_factor,
         "linked": linked is not None,
-        "lag_range": None if pair.problem else lag_range(plan.choices[0].preset_for(pair.driver)),
+        "lag_range": None
+        if pair.problem
+        else [*lag_range(plan.choices[0].preset_for(pair.driver))],
         **dict(zip(ROLES, map(single.facts, pair, plan.choices, strict=True), strict=True)),
     }
     outcome = linked or (_apart(pair, singles) if singles else screened)

@@ -24,8 +24,8 @@ STARTS = 16
 """How many lags chains may start from."""
 
 
-def lag_range(driver: Preset) -> list[float]:
-    return [share * driver.interval for share in LAG_RANGE]
+def lag_range(driver: Preset) -> tuple[float, float]:
+    return LAG_RANGE[0] * driver.interval, LAG_RANGE[1] * driver.interval
 
 
 def _simultaneous(pair: Pair) -> Simultaneous:
