@@ -1,5 +1,6 @@
 """How a file is understood, without a fit. Nothing here may wait for JAX to be imported."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
@@ -178,9 +179,12 @@ def check(
     if model == "pkpd" or (not model and (keys & {"amt", "evid"} or "dose" in given)):
         return _studies(data, given)
     is_timed = any(map(TIME.fullmatch, keys)) or "time_column" in given
-    is_timed = is_timed or len(clocks.labelled(labels)) > 1
     if traits and not (model or target or is_timed):
-        is_timed = rowwise.upright(header.trimmed(tables[0])).is_transposed
+        # Beside traits, what looks like several times may be ages or a patient's events.
+        is_across = rowwise.upright(header.trimmed(tables[0])).is_transposed
+        if is_across or len(clocks.labelled(labels)) > 1:
+            with suppress(InputError):
+                return check(data, model="deconvolution", driver=driver, response=response, **given)
     if model == "growth" or (not model and (target or (traits and not is_timed))):
         if not traits:
             raise InputError("Name a column of the patients' table with --target.")

@@ -4,13 +4,14 @@ import re
 
 import pandas as pd
 
-from jaxhormone.data import cells, wide
+from jaxhormone.data import cells, times, wide
 from jaxhormone.data.columns import TIME, Column, parse_label
+from jaxhormone.data.series import FEWEST_TIMES
 from jaxhormone.errors import InputError
 
 _SAYS_TIME = re.compile("time", re.IGNORECASE)
 """Alone, "T" may be testosterone and "Min" a subject."""
-_SHORT = re.compile(r"t|min(ute)?s?|h(ou)?rs?|h")
+_SHORT = re.compile(r"t|minutes|hours")
 """With another column's name, these too say time."""
 
 
@@ -37,21 +38,29 @@ def labelled(columns: list[Column]) -> list[Column]:
     return [x for x in timed if TIME.fullmatch(x.key) or TIME.fullmatch(_without(x, names).key)]
 
 
+def _keeps_pace(texts: pd.Series, main: pd.Series) -> bool:
+    """Whether it changes from sample to sample, and mostly as the `main` times do."""
+    filled = texts[~cells.are_missing(texts)]
+    if filled.nunique() < FEWEST_TIMES - 1 or (filled == filled.shift()).mean() > 0.7:
+        return False
+    steps = (cells.roughly(texts).diff() * cells.roughly(main).diff()).dropna()
+    if steps.empty:
+        return times.is_time(filled.iloc[0])
+    return bool((steps > 0).sum() >= 0.8 * (steps != 0).sum())
+
+
 def beside(time: Column, columns: list[Column], body: pd.DataFrame) -> list[Column]:
-    """The other columns of times. "Zeit FSH" is one beside "Zeit LH", if its numbers rise."""
+    """The other columns of times, by label and content. "Zeit FSH" is one beside "Zeit LH"."""
     later = [x for x in columns if x.position > time.position]
     stem = _without(time, _names(later[:1]))
     alike = [x for x in later if {*_words(stem), stem.unit} & {*_words(_without(x, set()))}]
     short = [x for x in later if _words(x)[1:] and any(map(_SHORT.fullmatch, _words(x)))]
     names = _names([x for x in later if x not in alike + short])
-    found = labelled(columns)
-    for column in alike + short:
-        steps = cells.roughly(body[column.position]).diff().dropna()
-        rest = _without(column, names).key
-        is_time = rest == stem.key or (column in short and _SHORT.fullmatch(rest))
-        if is_time and (steps > 0).sum() >= 0.8 * len(steps):
-            found.append(column)
-    return [x for x in columns if x in found and x != time]
+    named = names - {x for x in names if x.isdecimal()}
+    found = labelled(columns) + [x for x in alike if _without(x, names).key == stem.key]
+    found += [x for x in short if named & {*_words(x)} and TIME.fullmatch(_without(x, names).key)]
+    others = (x for x in columns if x in found and x != time)
+    return [x for x in others if _keeps_pace(body[x.position], body[time.position])]
 
 
 def of(column: Column, clocks: list[Column], values: list[Column], place: str) -> Column:

@@ -12,7 +12,7 @@ from jaxhormone.data.grid import Grid, Row
 from jaxhormone.data.series import FEWEST_TIMES
 from jaxhormone.errors import InputError
 
-_SAMPLE = re.compile(r"base ?line|basal|bl|pre( ?dose)?|before|start|o|t ?0")
+_SAMPLE = re.compile(r"base ?line|basal|bl|pre( ?dose)?|before|fasting|start|o|t ?0")
 """Before the times, such a label is a first sample's rather than a trait's."""
 
 

@@ -10,6 +10,7 @@ from jaxhormone.data.grid import Grid, refuse
 from jaxhormone.data.layout import Layout
 from jaxhormone.data.options import Options
 
+_PER_VOLUME = r"(?i)/ ?(?:100 ?)?[dmuµμ]?l\b"
 _NO_LABEL = cells.MISSING - {"", "none", "-", "--", "–", "—"}
 """A treatment may be "none", and a status + or -."""
 
@@ -77,7 +78,7 @@ def unit_column(table: Layout) -> Column | None:
     if len({x.position for x in table.candidates}) > 1 or any(x.unit for x in table.candidates):
         return None
     named = (x for x in table.others if x.key in ("unit", "units"))
-    return next((x for x in named if table.body[x.position].str.contains("/").any()), None)
+    return next((x for x in named if table.body[x.position].str.contains(_PER_VOLUME).any()), None)
 
 
 def units(table: Layout, names: pd.Series, place: str) -> dict[Any, str]:

@@ -16,6 +16,8 @@ COLUMNS = {
     "h": [x / 60 for x in range(5, 75, 10)],
     "s": ["Ann"] * 8,
     "a": [31] * 8,
+    "r": [1.5, 2, 3, 4.5, 5, 7, 8, 9.5],
+    "e": [],
 }
 
 
@@ -87,6 +89,31 @@ def test_times_in_doubt_are_refused_until_one_is_named(save, header, order):
 def test_other_times_are_not_those_of_samples(save, label):
     path = save(f"time,FSH,{label},LH", "tful")
     assert_own(*read(path, Options(hormone="lh"), KNOWN).series, "tl")
+
+
+@pytest.mark.parametrize(
+    ("header", "order"),
+    [
+        ("time,LH,LH min,LH max", "tlrr"),
+        ("time,LH,LH time", "tla"),
+        ("time,LH,LH time", "tle"),
+        ("time,LH,meal,meal time", "tlaa"),
+        ("time,LH,T 1,T 2", "tlre"),
+    ],
+)
+def test_a_label_alone_makes_no_column_of_times(save, header, order):
+    assert_own(*read(save(header, order), Options(column="LH"), KNOWN).series, "tl")
+
+
+def test_a_baseline_beside_occasions_loses_none(save):
+    cohort = read(save("minutes,Baseline,Time 1,Time 2", "tlfl"), Options(), KNOWN).series
+    assert [x.subject for x in cohort] == ["Baseline", "Time 1", "Time 2"]
+
+
+def test_patients_with_ages_as_headers_are_no_series(tmp_path):
+    rows = [f"{i},{'MF'[i % 2]},88,103,117,129,140,152,163,{170 + i}" for i in range(40)]
+    (tmp_path / "a.csv").write_text("\n".join(["id,sex,2,4,6,8,10,12,14,adult_height", *rows]))
+    assert "patients for `growth`: 40" in str(check(tmp_path / "a.csv"))
 
 
 def test_series_may_be_called_times(save):
