@@ -120,6 +120,7 @@ class Outcome(NamedTuple):
 
     `sweeps` are per chain, warm-up included. `seconds` of sampling are summed over the chains,
     or are the subject's share of a wide batch. `wide_sweeps` were made in that layout.
+    `objection` is the job's own to the draws, if that is the `message`.
     """
 
     status: str
@@ -130,6 +131,7 @@ class Outcome(NamedTuple):
     capacity: int = 0
     seconds: float = 0.0
     wide_sweeps: int = 0
+    objection: str = ""
 
 
 class Run(NamedTuple):

@@ -205,4 +205,5 @@ class Subject:
             wide_sweeps=tally.wide_sweeps,
             capacity=tally.capacity,
             seconds=tally.seconds,
+            objection=objection,
         )

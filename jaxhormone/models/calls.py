@@ -107,8 +107,11 @@ def call(series: Series, pulses: Pulses, threshold: float | None = None) -> pd.D
             found = distance[draws, chosen] == distance.min()
         elif found.mean() < PLACED and (gap := _gap(series, origin + peak, radius)) is not None:
             within = (distance <= radius) | (free & (times >= gap[0]) & (times <= gap[1]))
-            chosen, found = np.where(within, masses, -np.inf).argmax(axis=1), within.any(axis=1)
-            least = threshold or _threshold(series, pulses, np.ptp(gap) / 2)
+            largest = np.where(within, masses, -np.inf).argmax(axis=1)
+            # A peak that is probable enough as it stands keeps its place and its threshold.
+            is_placed = found.mean() >= usual
+            least = usual if is_placed else threshold or _threshold(series, pulses, np.ptp(gap) / 2)
+            chosen, found = np.where(found & is_placed, chosen, largest), within.any(axis=1)
             free &= ~within
         taken = draws[found], chosen[found]
         free[taken] = False

@@ -21,3 +21,13 @@ def test_a_sure_pulse_in_a_gap_is_called_once_with_a_wide_interval(masses, thres
     np.testing.assert_allclose(table["time"], [35, 155, 220, 335], atol=4)
     found = table.loc[2, ["time_lower", "time_upper", "probability", "mass"]]
     assert list(found) == pytest.approx([163, 277, 1, 4], rel=0.02)
+
+
+def test_a_pulse_that_a_sample_places_keeps_its_time_and_its_call():
+    random = np.random.default_rng(0)
+    times = random.normal([35, 155, 275, 335], 2, (2000, 4))
+    times[:200, 2] = np.nan
+    times = np.sort(times)
+    table = calls.call(SERIES, Pulses(times, 0 * times + 4))
+    np.testing.assert_allclose(table["time"], [35, 155, 275, 335], atol=1)
+    assert table.loc[2, "probability"] == pytest.approx(0.9)

@@ -48,6 +48,8 @@ class Choices:
             pieces.check_own("location prior", self.locations, LocationPrior)
         if not self.paper and self.priors != "default":
             raise InputError(f"--priors is {self.priors!r}. Give default or paper.")
+        if self.paper and self.interval is not None:
+            raise InputError("--priors paper has its own prior on pulse times. Omit --interval.")
         if self.paper and self.locations not in (None, "order"):
             raise InputError("--priors paper has its own prior on pulse times. Omit --locations.")
 
@@ -71,6 +73,7 @@ class Choices:
             "locations": locations if isinstance(locations, str) else type(locations).__name__,
             "priors": "paper" if self.paper else "default",
             **(asdict(self.paper) if self.paper else {}),
+            "interval": self.interval,
             "windows": [str(window) for window in self.windows],
             **{kind: pieces.name(choice) for kind, choice in self.pieces.items()},
         }

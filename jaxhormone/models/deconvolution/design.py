@@ -59,14 +59,14 @@ def _factor(name: str, labels: Sequence[str], first: Sequence[str] = ()) -> _Ter
     return _Term(name, rows[codes] - rows[codes].mean(axis=0), contrasts)
 
 
-def _covariate(name: str, cohort: Sequence[Series]) -> _Term:
+def _covariate(name: str, cohort: Sequence[Series], step: float | None) -> _Term:
     values = np.array([series.covariates.get(name, np.nan) for series in cohort], float)
     if not np.isfinite(values).all():
         lacking = cohort[int(np.argmin(np.isfinite(values)))].subject
         raise InputError(f"Subject {lacking} has no value of the covariate {name}. Give it one.")
     if not np.ptp(values):
         raise InputError(f"The covariate {name} is the same for all subjects. Leave it out.")
-    step = np.ptp(values) if len(set(values)) == 2 else float(f"{values.std():.1g}")
+    step = step or float(f"{np.ptp(values):g}" if len(set(values)) == 2 else f"{values.std():.1g}")
     return _Term(name, (values - values.mean())[:, None] / step, [(f"+{step:g}", "", np.ones(1))])
 
 
@@ -85,8 +85,11 @@ def _interaction(groups: _Term, visits: _Term) -> _Term:
     return _Term("group by visit", columns - columns.mean(axis=0), contrasts)
 
 
-def design(cohort: Sequence[Series]) -> Design:
-    """Visits, and their interaction with groups, are terms where the data can tell them apart."""
+def design(cohort: Sequence[Series], whole: Design | None = None) -> Design:
+    """Visits, and their interaction with groups, are terms where the data can tell them apart.
+
+    A part of a `whole` study keeps its covariates' steps.
+    """
     if not cohort:
         return Design(np.ones((0, 1)), np.zeros(0, int), [], {})
     person, terms = pd.factorize(np.array([x.person for x in cohort]))[0], []
@@ -113,8 +116,9 @@ def design(cohort: Sequence[Series]) -> Design:
         raise InputError(f"All usable subjects are in the group {labels[0]}. Omit --group.")
     if any(labels):
         add(groups)
+    steps = {x.term: float(x.group) for x in whole.contrasts if not x.reference} if whole else {}
     for name in dict.fromkeys(name for series in cohort for name in series.covariates):
-        add(_covariate(name, cohort))
+        add(_covariate(name, cohort, steps.get(name)))
     # Labels such as dates, which few people share, name visits but say nothing of an effect.
     are_shared = 2 * len({x.visit for x in cohort}) <= len(cohort)
     memberships = set(zip(labels, person, strict=True))

@@ -1,5 +1,7 @@
 """Effects of groups, visits and covariates, as a table; and those from the subjects' draws."""
 
+import itertools
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -25,6 +27,8 @@ COUNTS = ("pulse_count", "pulse_frequency", "pulsatile_")
 """They are zero without pulses, which is a finding, so their ratios are of arithmetic means."""
 SMALLEST_SHARE = 0.01
 """Of the cohort's mean. A count is taken as no lower, so that a ratio to none is finite."""
+FEWEST_PULSING = 4
+"""Among series that have none. With fewer, where the pulses fell is mostly chance."""
 TOTALS = ("pulse_count", "pulsatile_secretion", "basal_secretion")
 """They grow with the time observed, so their rates are compared."""
 KINETIC = ("half_life", "fast_", "slow_", "pulse_width", "width_spread", "skew", "basal_secretion")
@@ -69,14 +73,22 @@ def _on_log_scale(
     """Linearised about a regression with a log link, whose effects are ratios of means."""
     from sklearn.linear_model import GammaRegressor
 
-    scale = means.mean() or 1.0
+    scale = means.mean()
     shares = np.maximum(means / scale, SMALLEST_SHARE)
     regression = GammaRegressor(alpha=0, fit_intercept=False, solver="newton-cholesky")
     fitted = regression.fit(plan.matrix, shares).predict(plan.matrix)
-    return np.log(fitted) + shares / fitted - 1, variances / (scale * fitted) ** 2
+    # To see none says only that the mean is small, as for a Poisson count.
+    doubts = np.maximum(variances / scale**2, SMALLEST_SHARE * (shares == SMALLEST_SHARE))
+    return np.log(fitted) + shares / fitted - 1, doubts / fitted**2
 
 
-def contrasts(cohort: Sequence[Series], quantity: str, draws: np.ndarray) -> Found:
+def _is_sparse(means: np.ndarray) -> bool:
+    return means.min() <= means.mean() / 10 and np.sum(means > means.mean() / 2) < FEWEST_PULSING
+
+
+def contrasts(
+    cohort: Sequence[Series], quantity: str, draws: np.ndarray, whole: Design | None = None
+) -> Found:
     """Draws of each contrast, from a column of draws of the quantity for each series.
 
     A series counts if the quantity is defined in most of its draws.
@@ -86,12 +98,14 @@ def contrasts(cohort: Sequence[Series], quantity: str, draws: np.ndarray) -> Fou
         draws = np.log(np.where(draws > 0, draws, np.nan))
     kept = np.isfinite(draws).mean(axis=0) > 0.5
     try:
-        plan = design([series for series, is_kept in zip(cohort, kept, strict=True) if is_kept])
+        plan = design(list(itertools.compress(cohort, kept)), whole)
     except InputError:
         return {}
     if not plan.contrasts:
         return {}
     moments = np.nanmean(draws[:, kept], axis=0), np.nanvar(draws[:, kept], axis=0)
+    if is_count and _is_sparse(moments[0]):
+        return {}
     means, variances = _on_log_scale(*moments, plan) if is_count else moments
     effects = regress(means, variances, plan.matrix, plan.person)
     found: Found = {}
@@ -102,12 +116,13 @@ def contrasts(cohort: Sequence[Series], quantity: str, draws: np.ndarray) -> Fou
     return found
 
 
-def _imputed(cohort: Sequence[Series], quantity: str, draws: np.ndarray) -> Found:
+def _imputed(cohort: Sequence[Series], quantity: str, draws: np.ndarray, whole: Design) -> Found:
     """The same for a population, whose subjects err together: each draw is a study of its own."""
-    each = [contrasts(cohort, quantity, x[None]) for x in spaced(draws, IMPUTATIONS)]
+    each = [contrasts(cohort, quantity, x[None], whole) for x in spaced(draws, IMPUTATIONS)]
     return {
         key: np.concatenate([x[key][i::IMPUTATIONS] for i, x in enumerate(each) if key in x])
-        for key in set().union(*each)
+        for key, count in Counter(itertools.chain(*each)).items()
+        if 2 * count > IMPUTATIONS
     }
 
 
@@ -160,7 +175,7 @@ def add_effects(
         sides = [x[-1] if x[-1].hormone == hormone else x[0] for x in usable]
         cohort, draws = _comparable(sides, quantity, draws.values.reshape(-1, len(names)), window)
         is_shared = is_pooled and not quantity.startswith(ENTROPIES)
-        found = (_imputed if is_shared else contrasts)(cohort, quantity, draws)
+        found = (_imputed if is_shared else contrasts)(cohort, quantity, draws, plan)
         is_ratio = not quantity.startswith(DIFFERENCES)
         rows += [
             row(x, hormone, quantity, found.get(x[:3]), is_ratio) | {"status": status}

@@ -90,9 +90,27 @@ def test_groups_that_both_double_have_no_interaction():
     assert 0.8 < lower < 1 < upper < 1.25
 
 
-def test_a_group_without_pulses_has_a_small_but_finite_ratio():
-    found = ratios(cohort(group="aaabbb"), np.array([4, 5, 6, 0, 0, 0]))["group", "b", "a"]
-    assert (found > 0.001).all() and (found < 0.02).all()
+def test_a_group_without_pulses_has_a_small_but_vague_ratio():
+    found = ratios(cohort(group="a" * 6 + "b" * 6), np.r_[4, 5, 6, 4, 5, 6, np.zeros(6)])
+    _, median, upper = found["group", "b", "a"]
+    assert 0.001 < median < 0.02 and 0.1 < upper < 1
+
+
+@pytest.mark.parametrize("mean", [0, 0.15, 0.3, 0.6, 3])
+def test_sparse_counts_give_few_false_effects(mean):
+    series, false = cohort(group="a" * 6 + "b" * 6), 0
+    for counts in np.random.default_rng(0).poisson(mean, (100, 1, 12)):
+        if (found := contrasts(series, "pulse_count", counts).get(("group", "b", "a"))) is not None:
+            false += np.prod(np.quantile(found, [0.025, 0.975])) > 0
+    assert false <= 9
+
+
+def test_a_covariates_step_stays_when_a_subject_drops_out():
+    ages = np.array([22, 25, 28, 30, 31, 33, 35, 38, 41, 58])
+    series, values = cohort(covariates=[{"age": x} for x in ages]), 1.02**ages
+    values[-1] = np.nan
+    found = contrasts(series, "half_life", values[None], design(series))["age", "+10", ""]
+    assert np.exp(np.median(found)) == pytest.approx(1.02**10, 0.01)
 
 
 @pytest.mark.parametrize(

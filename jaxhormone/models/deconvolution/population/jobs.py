@@ -14,6 +14,7 @@ from jaxhormone.models.deconvolution import quantities as series_quantities
 from jaxhormone.models.deconvolution.build import Choices
 from jaxhormone.models.deconvolution.design import Design
 from jaxhormone.models.deconvolution.pair import jobs as paired
+from jaxhormone.models.deconvolution.pair.model import PairModel
 from jaxhormone.models.deconvolution.population import chain, quantities
 from jaxhormone.models.deconvolution.population.build import build_population
 from jaxhormone.models.deconvolution.population.model import Population, PopulationState, sides
@@ -26,6 +27,12 @@ def key(side: int, name: str, contrast: int | None = None) -> str:
     """Among the job's quantities. It shows in the message of a fit that has not converged."""
     owner = "the population's" if contrast is None else f"contrast {contrast + 1} of"
     return f"{owner} {('', 'response ', 'link ')[side]}{name}"
+
+
+def _objection(model: Population, draws: PopulationState) -> str:
+    if not isinstance(model.members, PairModel):
+        return ""
+    return paired.lag_objection(jax.tree.map(lambda x: x[0], model.members), draws.members)
 
 
 class Cohort(NamedTuple):
@@ -83,6 +90,7 @@ class Cohort(NamedTuple):
             assemble=lambda _: model,
             quantities=lambda draws: self.watched(model, draws),
             finish=self.finish,
+            objection=lambda draws: _objection(model, draws),
         )
 
 
@@ -101,8 +109,8 @@ def split(outcome: Outcome, count: int) -> tuple[Outcome, list[Outcome]]:
     def judged(result: Any, diagnostics: Mapping[str, Diagnostics]) -> Outcome:
         missing = shortfall(owned[""]) or shortfall(diagnostics)
         return outcome._replace(
-            status="not converged" if missing else "converged",
-            message=missing and f"{missing}. {remedy}",
+            status="not converged" if missing or outcome.objection else "converged",
+            message=outcome.objection or (missing and f"{missing}. {remedy}"),
             result=result,
             diagnostics=diagnostics,
             seconds=outcome.seconds / (1 if result is shared else count),

@@ -10,7 +10,7 @@ from jaxtyping import Array, Float
 from scipy.special import expit
 
 from jaxhormone.core.locations import Parameters
-from jaxhormone.core.rhythms import MassRhythm
+from jaxhormone.core.rhythms import MassRhythm, SteadyMass
 from jaxhormone.data.series import Series
 from jaxhormone.engine import compiler
 from jaxhormone.models.deconvolution.build import level
@@ -93,7 +93,9 @@ def _typical(model: Population, series: Sequence[Sequence[Series]], free: np.nda
 def _log_rhythm(masses: MassRhythm, parameters: Parameters, duration: Array) -> Array:
     """For each draw, the log of the mean factor that one member's rhythm gives its masses."""
     times = duration * jnp.linspace(0, 1, RHYTHM_POINTS)
-    factors = jax.vmap(jax.vmap(lambda own: masses.log_factor(times, own)))(dict(parameters))
+    factors = jax.vmap(jax.vmap(lambda own: masses.log_factor(times, own) + 0 * times))(
+        dict(parameters)
+    )
     return jnp.log(jnp.exp(factors).mean(axis=-1))
 
 
@@ -104,7 +106,7 @@ def _rhythms(
     added = np.zeros((*sides(members)[0].coefficients.shape[:2], *model.offsets.shape))
     for side, (own, states) in enumerate(zip(sides(model.members), sides(members), strict=True)):
         column = model.features.each.index(Feature(side, "median_mass"))
-        for i in range(len(series)) if own.pieces.masses.priors else ():
+        for i in range(len(series)) if not isinstance(own.pieces.masses, SteadyMass) else ():
             masses = jax.tree.map(lambda x, i=i: x[i], own.pieces.masses)
             drawn = {name: x[:, :, i] for name, x in states.parameters.items()}
             added[..., i, column] = compiler.call(

@@ -123,6 +123,15 @@ def test_a_population_of_pairs_is_linked_on_its_joint_evidence():
 
 
 @pytest.mark.slow
+def test_a_populations_lag_beyond_its_range_is_objected_to():
+    response = Response(half_life=(150, 150), error_sd=(0.03, 0.03), median_mass=1.2, lag=72)
+    table = simulate(scenario=replace(STUDY, response=response), subjects=4, seed=1).series
+    options = {"driver": "lh", "response": "fsh", "assume_link": True, "chains": 2, "draws": 100}
+    fit = deconvolve(table, population=True, group="group", **options)
+    assert "--interval" in fit.run["population"]["message"] and len(fit.problems) == 4
+
+
+@pytest.mark.slow
 def test_the_ten_women_agree_with_the_authors(shared_data):
     fit = deconvolve(shared_data / "lh-fsh-women" / "a_lh_1.txt", hormone="lh", population=True)
     assert fit.converged, fit.problems
