@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from jaxhormone.data import cells, header, times
-from jaxhormone.data.columns import Column, parse_label
+from jaxhormone.data.columns import AMOUNT, Column, parse_label
 from jaxhormone.data.grid import Grid, refuse
 from jaxhormone.data.options import TableOptions
 from jaxhormone.errors import InputError
@@ -25,10 +25,28 @@ SYNONYMS = {
     "occ": ("occasion", "period", "per", "visit", "treatment", "trt"),
 }
 UNSUPPORTED = ("date", "dat1", "dat2", "dat3")
-ROUTES = dict.fromkeys(("iv", "bolus", "infusion", "intravenous"), False)
-ROUTES |= dict.fromkeys(("im", "sc", "po", "oral", "depot", "intramuscular", "subcutaneous"), True)
 DOSES, RESETS = (1, 4), (3, 4)
 _RESPONSE = re.compile(r"cort.*|resp.*|pd|effect|r")
+_VEIN = re.compile(r"\b(?:iv|intraven\w*)\b|^(?:bolus|inf|infusion|central)$")
+_DEPOT = re.compile(
+    r"\b(?:im|sc|sq|ip|po|per os|depot|sublingual|rectal|extravascular"
+    r"|(?:intramusc|subcut|intraperit|(?:per)?oral|(?:intra)?nasal|tablet|capsule)\w*)\b"
+)
+_INFUSION = re.compile(r"\binf(?:us\w*)?\b")
+_DOSE = re.compile(rf"dose(?: (?:level|group|{AMOUNT})\b.*)?")
+_MINUTES = times.UNITS | dict.fromkeys(("wk", "wks", "week", "weeks"), 7.0 * times.DAY)
+_SPELLINGS = {
+    r"µ|μ|micro|mc(?=g)": "u",
+    "milli": "m",
+    "nano": "n",
+    r"gram(me)?s?": "g",
+    r"iu\b": "u",
+    r"\bm(\^?-?2|²)": "sqm",
+}
+_MEASURE = re.compile(rf"{AMOUNT}|[mu]?l|sqm")
+_NO_UNIT = re.compile(
+    r"time|units?|amt|amount|dos(e|ing)|interval|duration|infusion|rate|bolus|per"
+)
 
 
 @dataclass(frozen=True)
@@ -65,6 +83,19 @@ def _header(grid: Grid) -> int:
     raise InputError(f"{grid.name} has no header with ID and TIME. Add one, with AMT and DV.")
 
 
+def _check_one_dose(labels: pd.Series, table: pd.DataFrame, place: str) -> None:
+    """A column of doses may be in another unit than --dose, but must not contradict it."""
+    codes = _codes(labels.mask(labels.map(cells.is_missing), ""))
+    is_dosed = (codes != "").groupby([table[x] for x in ("study", "id", "occ")]).transform("any")
+    listed = codes[(codes != "") | ~is_dosed]
+    refuse(
+        place,
+        listed != listed.iloc[0],
+        "DOSE differs from that above, but --dose gives everyone the same. List each dose in a row "
+        "with AMT and omit --dose or, if all had the same amount, delete the column DOSE.",
+    )
+
+
 def _texts(grid: Grid, options: Options) -> tuple[pd.DataFrame, dict[str, str]]:
     """The known columns, and their units."""
     grid = header.trimmed(grid)
@@ -90,6 +121,9 @@ def _texts(grid: Grid, options: Options) -> tuple[pd.DataFrame, dict[str, str]]:
     table = table.reindex(columns=[*NUMBERS, *LABELS], fill_value="").astype(object)
     # NONMEM's custom for a row that is commented out.
     kept = table[~table["c"].str.upper().str.startswith("C")]
+    for column in columns:
+        if options.dose and len(kept) and _DOSE.fullmatch(column.key):
+            _check_one_dose(body[column.position][kept.index], kept, grid.name)
     return kept, {key: x.unit for key, x in known.items()}
 
 
@@ -195,7 +229,9 @@ def _responses(table: pd.DataFrame, place: str) -> pd.Series:
 def _depots(table: pd.DataFrame, route: str | None, place: str) -> pd.Series:
     """A compartment is central if it is infused or sampled. One other may be a depot."""
     codes, is_dose = _codes(table["cmt"]), table["is_dose"]
-    named = table["route"][is_dose].str.lower().str.replace(".", "")
+    named = table["route"].str.lower().str.replace(".", "").str.replace("_", " ")
+    is_absorbed = is_dose & named.str.contains(_DEPOT)
+    is_unnamed = is_dose & (named.str.contains(_VEIN) == is_absorbed)
     is_infusion = is_dose & (table["dur"] > 0)
     dosed = sorted(codes[is_dose].unique())
     central = {"central", *codes[is_infusion], *codes[table["is_sample"] & ~table["is_response"]]}
@@ -206,20 +242,64 @@ def _depots(table: pd.DataFrame, route: str | None, place: str) -> pd.Series:
     is_depot = is_dose & ~codes.isin([*central, ""])
     if route:
         is_depot = is_dose & (route == "depot")
-    elif named.isin(list(ROUTES)).any() or (named.nunique() > 1 and len(dosed) < 2):
-        refuse(place, ~named.isin(list(ROUTES)), "give ROUTE or ADM as iv, im, sc or oral.")
-        is_depot = is_dose & (named.map(ROUTES).reindex(table.index) == 1)
-    elif codes[is_depot].nunique() > 1 or codes[is_dose & ~is_depot].nunique() > 1:
+    elif is_unnamed.any() and max(codes[x].nunique() for x in (is_depot, is_dose & ~is_depot)) > 1:
         raise InputError(
             f"{place} has doses into CMT {', '.join(dosed)}. Only the central compartment and one "
             "depot are supported: give central doses the CMT of the drug's samples, or use --route."
         )
+    else:
+        # Without a CMT or a duration to tell, an unknown word would become a bolus.
+        is_open = named.str.contains("[a-z]") & ~is_depot & ~is_infusion
+        refuse(
+            place,
+            is_unnamed & (is_open | (named[is_dose].nunique() > 1)) & (len(dosed) < 2),
+            lambda line: (
+                f"the route {table['route'][line] or '.'!r} is not known. Give ROUTE or ADM as iv, "
+                "im, sc or oral, or use --route."
+            ),
+        )
+        is_depot = is_depot.where(is_unnamed, is_absorbed)
+    # A loading bolus may share the label of its infusion.
+    is_timed = is_infusion.groupby([table[x] for x in ("study", "id", "occ")]).transform("any")
+    refuse(
+        place,
+        is_dose & named.str.contains(_INFUSION) & ~is_timed & (route != "depot"),
+        "this infusion has no RATE or DUR. Give one or, for a bolus, set ROUTE to iv.",
+    )
     into_response = (
         is_depot & codes.isin(codes[table["is_response"]]) & (codes != "") & (route is None)
     )
     refuse(place, into_response, "a dose into the response's CMT is not supported. Correct CMT.")
     refuse(place, is_depot & is_infusion, "an infusion into a depot is not supported.")
     return is_depot
+
+
+def _words(unit: str) -> list[str]:
+    """Of a header's unit, in one spelling."""
+    unit = unit.lower()
+    for spelling, usual in _SPELLINGS.items():
+        unit = re.sub(spelling, usual, unit)
+    return re.findall(r"[^\W\d_]+", unit)
+
+
+def _minutes(name: str, units: dict[str, str], place: str) -> float | None:
+    """The time in this column's unit, if it has one. The rest of RATE's must be AMT's."""
+    unit, words = units[name], _words(units[name])
+    own, amounts = ({*filter(_MEASURE.fullmatch, x)} for x in (words, _words(units.get("amt", ""))))
+    if name == "rate" and own and amounts and own != amounts:
+        raise InputError(
+            f"{place}: RATE is in {unit}, but AMT in {units['amt']}. Give RATE in AMT's unit per "
+            "time, or give DUR."
+        )
+    if word := next((x for x in words if x in _MINUTES), None):
+        count = re.search(rf"(?:/|per) ?([1-9]\d*) ?{word}", unit.lower())
+        return _MINUTES[word] * (int(count[1]) if count else 1)
+    if any(x not in own and not _NO_UNIT.fullmatch(x) for x in words) and unit != units["time"]:
+        raise InputError(
+            f"{place}: the unit {unit!r} of {name.upper()} is not known. Give its time in s, min, "
+            "h, d or weeks."
+        )
+    return None
 
 
 def _to_hours(table: pd.DataFrame, units: dict[str, str], options: Options, place: str) -> None:
@@ -232,7 +312,8 @@ def _to_hours(table: pd.DataFrame, units: dict[str, str], options: Options, plac
         )
     minutes = minutes or 60.0
     for name in ("time", "dur", "ii", "rate"):
-        hours = times.UNITS.get(units.get(name, "").lower().split("/")[-1], minutes) / 60
+        is_used = name != "time" and (table[name] > 0).any()
+        hours = ((is_used and _minutes(name, units, place)) or minutes) / 60
         table[name] *= 1 / hours if name == "rate" else hours
     has_both = (table["rate"] > 0) & (table["dur"] > 0)
     refuse(

@@ -116,6 +116,49 @@ def test_routes_units_and_guessed_limits(read):
     assert "taken as below 3" in study.notes[0]
 
 
+@pytest.mark.parametrize(
+    ("columns", "cells", "dose"),
+    [
+        ("AMT (ug/kg),RATE (ug/min/kg)", "60,1", Dose(0, 60, 1)),
+        ("AMT (mcg/kg),RATE (µg kg-1 min-1)", "60,1", Dose(0, 60, 1)),
+        ("AMT (mg/m2),RATE (mg/m²/24 h)", "6,48", Dose(0, 6, 3)),
+        ("AMT (milligrams base),RATE (mg per hour)", "6,2", Dose(0, 6, 3)),
+        ("AMT,RATE (mg/h)", "6,2", Dose(0, 6, 3)),
+        ("AMT (mg),RATE (amount/time)", "6,2", Dose(0, 6, 3)),
+        ("AMT (mg),RATE (mL/h),II (months)", "6,0,.", Dose(0, 6)),
+        ("AMT,ADDL,II (weeks)", "6,1,2", Dose(336, 6)),
+        ("AMT (mg),RATE (ug/h)", "2,1000", "RATE is in ug/h, but AMT in mg"),
+        ("AMT (mg/kg),RATE (mg/h)", "2,1", "but AMT in mg/kg"),
+        ("AMT,ADDL,II (months)", "6,1,2", "'months' of II"),
+        ("AMT,ROUTE", "6,Tablet", Dose(0, 6, 0, True)),
+        ("AMT,ROUTE", "6,per os", Dose(0, 6, 0, True)),
+        ("AMT,ROUTE", "6,s.c. bolus", Dose(0, 6, 0, True)),
+        ("AMT,ROUTE", "6,IV push", Dose(0, 6)),
+        ("AMT,ADM", "6,1", Dose(0, 6)),
+        ("AMT,ROUTE,DUR", "6,pump,3", Dose(0, 6, 3)),
+        ("AMT,ROUTE,CMT", "6,syrup,depot", Dose(0, 6, 0, True)),
+        ("AMT,ROUTE", "6,syrup", "line 2: the route 'syrup' is not known"),
+        ("AMT,ROUTE", "6,IV/PO", "'IV/PO' is not known"),
+        ("AMT,ROUTE", "6,IV infusion", "line 2: this infusion has no RATE or DUR"),
+    ],
+)
+def test_a_doses_units_and_route_are_read_or_refused(read, columns, cells, dose):
+    text = f"ID,TIME,DV,{columns}\n1,0,.,{cells}\n1,1,5\n"
+    if isinstance(dose, str):
+        with pytest.raises(InputError, match=dose):
+            read(text)
+    else:
+        assert read(text)[0].courses[0].doses[-1] == pytest.approx(dose)
+
+
+def test_one_dose_for_all_must_not_contradict_the_table(read):
+    text = "ID,TIME (h),DOSE,DV\n1,1,10,5\n1,2,0,4\n2,1,{},9\n"
+    assert [x.total_dose for x in read(text.format("10.0"), dose=1e4)[0].courses] == [1e4, 1e4]
+    for other in (20, 0):
+        with pytest.raises(InputError, match="line 4: DOSE differs"):
+            read(text.format(other), dose=10)
+
+
 def test_mavoglurant(shared_data):
     (study,), _ = nonmem.read(shared_data / "pk/mavoglurant.csv", Options())
     assert (len(study.individuals), len(study.courses), study.routes) == (120, 198, ["iv"])
