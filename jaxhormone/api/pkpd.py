@@ -60,6 +60,7 @@ def dst(
     specificity: float = test.Choices.specificity,
     explore: bool | None = None,
     study: str | None = None,
+    depot: str | None = None,
     clock: str | float | None = None,
     animals: int = test.Choices.animals,
     seed: int = Settings.seed,
@@ -72,7 +73,7 @@ def dst(
     """
     start, explore = time.perf_counter(), out is not None if explore is None else explore
     choices = test.Choices(
-        study, clock, dose, threshold, prevalence, sensitivity, specificity, animals, explore
+        study, clock, dose, threshold, prevalence, sensitivity, specificity, animals, explore, depot
     )
     output.check(out, overwrite)
     source = fit if fit is None or isinstance(fit, Fit) else folder.load(fit)

@@ -73,6 +73,10 @@ def dst(
     specificity: Annotated[float, typer.Option(help="What the lowest dose must reach.")] = 0.8,
     explore: Annotated[bool, typer.Option(help="Make the map, and find the lowest doses.")] = True,
     study: Annotated[str | None, typer.Option(help="Which, if the fit has several.")] = None,
+    depot: Annotated[
+        str | None,
+        typer.Option(help="The route of the fit's absorbed doses: im, sc, oral or other."),
+    ] = None,
     clock: Clock = None,
     animals: Annotated[int, typer.Option(help="How many to simulate.")] = 10_000,
     seed: Seed = 0,

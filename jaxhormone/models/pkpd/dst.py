@@ -14,17 +14,22 @@ from jaxhormone.errors import InputError
 from jaxhormone.models.pkpd import suppression
 from jaxhormone.models.pkpd.population import Population, illustrative
 from jaxhormone.models.pkpd.result import NO_PULSES
-from jaxhormone.models.pkpd.suppression import PAPER, Herd, Protocol, Trial
+from jaxhormone.models.pkpd.suppression import DEPOTS, PAPER, Herd, Protocol, Trial
 from jaxhormone.results.assemble import Row, Subject, SubjectResult, assemble, drawn
 from jaxhormone.results.fit import Fit
 
 HORSE_VOLUME, HORSE_CORTISOL = (0.2, 10), (20, 90)
 HALF_LIFE_BINS = 10
+FARTHEST_DOSE = 10
+"""The default dose must lie within this factor of a study's largest total."""
 
 
 @dataclass(frozen=True)
 class Choices:
-    """`sensitivity` and `specificity` are what the lowest dose must reach."""
+    """`sensitivity` and `specificity` are what the lowest dose must reach.
+
+    `depot` is the route of the study's absorbed doses, which a fit does not know.
+    """
 
     study: str | None = None
     clock: str | float | None = None
@@ -35,8 +40,11 @@ class Choices:
     specificity: float = 0.8
     animals: int = 10_000
     explore: bool = True
+    depot: str | None = None
 
     def __post_init__(self) -> None:
+        if self.depot not in (None, *DEPOTS):
+            raise InputError(f"--depot is {self.depot!r}. Give one of {', '.join(DEPOTS)}.")
         for name in ("prevalence", "sensitivity", "specificity"):
             if not 0 < getattr(self, name) < 1:
                 raise InputError(
@@ -61,8 +69,12 @@ def _population(fit: Fit, choices: Choices) -> tuple[Population, Outcome]:
         fit.posterior["latent"].to_dataset().sel(study=name), facts
     )
     typical = {name: np.median(x) for name, x in population.typical.items()}
+    # A volume is the same in L/kg whether AMT and DV are in µg or in mg.
+    largest = float(fit.posterior["predictive"]["most_dose"].sel(study=name).max())
+    near = suppression.DOSE / FARTHEST_DOSE, suppression.DOSE * FARTHEST_DOSE
     for option, value, (low, high), unit in (
         ("dose", typical["vc"] + typical["vt"], HORSE_VOLUME, "a volume of {:.3g}, hardly in L/kg"),
+        ("dose", largest, near, "a largest total dose of {:.3g}, far from the test's 40 µg/kg"),
         (
             "threshold",
             typical["kavg"] / typical["kout"],
@@ -115,15 +127,22 @@ def dst(source: Fit | None, own: Sequence[Protocol], choices: Choices, seed: int
     start, compiled, settings = time.perf_counter(), compiler.compile_seconds(), Settings(seed)
     dose = suppression.DOSE if choices.dose is None else choices.dose
     threshold = suppression.THRESHOLD if choices.threshold is None else choices.threshold
-    protocols = {x.name: x.checked(dose, threshold) for x in (*PAPER, *own)}
-    if len(protocols) < len(PAPER) + len(own):
-        raise InputError("Give each protocol its own name, other than A and B.")
     population, outcome = (
         _population(source, choices) if source else (illustrative(), Outcome("converged"))
     )
+    if "ka" in population.links and not choices.depot:
+        raise InputError(
+            "The fit has absorbed doses, and their route decides whether protocol A shares their "
+            f"ka. Give it as --depot, one of {', '.join(DEPOTS)}."
+        )
+    if choices.depot and "ka" not in population.links:
+        raise InputError("These parameters come from no absorbed doses. Omit --depot.")
     if choices.clock is not None:
         population = population._replace(clock=hour_of_day(choices.clock, "--clock"))
-    herd = Herd(population, choices.animals, seed)
+    herd = Herd(population, choices.animals, seed, choices.depot)
+    protocols = {x.name: x.checked(dose, threshold, [*herd.by_route]) for x in (*PAPER, *own)}
+    if len(protocols) < len(PAPER) + len(own):
+        raise InputError("Give each protocol its own name, other than A and B.")
     trials = {name: herd.test(protocol) for name, protocol in protocols.items()}
     subjects = [_subject(herd, protocols[name], x, choices, outcome) for name, x in trials.items()]
     tables = {
@@ -138,7 +157,9 @@ def dst(source: Fit | None, own: Sequence[Protocol], choices: Choices, seed: int
         "source": "fit" if source else "illustrative",
         "clock": herd.clock,
         "clock_assumed": population.clock is None,
-        "ka_assumed": "ka" not in population.links,
+        "ka_assumed": choices.depot != "im",
+        "bioavailability_assumed": bool(choices.depot)
+        and "bioavailability" not in population.links,
     }
     compiled = compiler.compile_seconds() - compiled
     run = Run([], {"kind": "cpu", "cores": 1}, compiled, time.perf_counter() - start - compiled)

@@ -23,7 +23,7 @@ from jaxhormone.models.pkpd.model import error_sd
 from jaxhormone.models.pkpd.population import INTRAMUSCULAR_KA, Population
 from jaxhormone.models.pkpd.quantities import derived
 
-ROUTES = ("im", "iv")
+ROUTES, DEPOTS = ("im", "iv"), ("im", "sc", "oral", "other")
 DOSE, THRESHOLD, USUAL_PEAK = 40.0, 10.0, 9.0
 SHOWN_HOURS, LONGEST_WAIT, ANIMALS_PER_DRAW = 36, 96, 50
 MAP_DOSES, MAP_THRESHOLDS = 2.0 ** np.arange(-4, 3), np.array([0.5, 1, 1.5, 2])
@@ -41,7 +41,7 @@ class Protocol(NamedTuple):
     dose: float | None = None
     threshold: float | None = None
 
-    def checked(self, dose: float, threshold: float) -> Protocol:
+    def checked(self, dose: float, threshold: float, routes: Sequence[str]) -> Protocol:
         """With the hour as a number, and these defaults."""
         where = f"Protocol {self.name}"
         own = self._replace(
@@ -50,8 +50,11 @@ class Protocol(NamedTuple):
             dose=dose if self.dose is None else self.dose,
             threshold=threshold if self.threshold is None else self.threshold,
         )
-        if own.route not in ROUTES:
-            raise InputError(f"{where} has the route {self.route!r}. Give im or iv.")
+        if own.route not in routes:
+            raise InputError(
+                f"{where} has the route {self.route!r}. Give {' or '.join(routes)}. Another needs "
+                "a fit with such doses, and --depot."
+            )
         if not (0 < own.wait <= LONGEST_WAIT and all(0 < x < 1e12 for x in own[-2:])):  # type: ignore[operator]
             raise InputError(
                 f"{where} needs a wait of up to {LONGEST_WAIT} hours, and a positive dose and "
@@ -84,13 +87,20 @@ class Trial(NamedTuple):
 
 
 class Herd:
-    """Animals from a population: `ANIMALS_PER_DRAW` in a row share one of its draws."""
+    """Animals from a population: `ANIMALS_PER_DRAW` in a row share one of its draws.
 
-    def __init__(self, population: Population, count: int, seed: int) -> None:
+    `depot` is the route to which the population's `ka` and `bioavailability` belong.
+    """
+
+    def __init__(
+        self, population: Population, count: int, seed: int, depot: str | None = None
+    ) -> None:
         self.draws = -(-count // ANIMALS_PER_DRAW)
         random = np.random.default_rng(seed)
         animals = population.thinned(self.draws).individuals(random, ANIMALS_PER_DRAW)
-        self.animals = {"ka": np.full_like(animals["cl"], INTRAMUSCULAR_KA)} | animals
+        assumed = {"ka": np.full_like(animals["cl"], INTRAMUSCULAR_KA)}
+        self.animals = {x: y for x, y in animals.items() if x != "bioavailability"} | assumed
+        self.by_route = dict.fromkeys(ROUTES, self.animals) | ({depot: animals} if depot else {})
         found = compiler.call(derived, (True,), self.animals)
         self.half_lives, self.is_uncertain = found["terminal_half_life"], len(population.mean) > 1
         peak = float(np.median(found["peak_time"]))
@@ -100,7 +110,7 @@ class Herd:
         self, route: str, hour: Any, dose: Any, hours: np.ndarray
     ) -> tuple[Timeline, Any]:
         start = hour - self.clock
-        timeline = dosing.timeline([Dose(start, dose, depot=route == "im")], start + hours)
+        timeline = dosing.timeline([Dose(start, dose, depot=route != "iv")], start + hours)
         return dosing.stack([timeline]), timeline.find(start + hours)
 
     def test(self, protocol: Protocol) -> Trial:
@@ -109,7 +119,11 @@ class Herd:
         columns, chances = {"hours": hours}, []
         for state, dose in (("sick", 0), ("healthy", protocol.dose)):
             timeline, rows = self._timeline(protocol.route, protocol.hour, dose, hours)
-            arguments = self.animals, timeline, np.array([protocol.threshold], float)
+            arguments = (
+                self.by_route[protocol.route],
+                timeline,
+                np.array([protocol.threshold], float),
+            )
             drug, response, negative = compiler.call(_negative, (), *arguments)
             chances.append(negative[0, rows[hours == protocol.wait][0]].astype(float))
             shown = {state: response} | (
@@ -135,7 +149,7 @@ class Herd:
     ) -> np.ndarray:
         """The share of negative results, with axes threshold and wait."""
         timeline, rows = self._timeline(route, hour, dose, waits)
-        arguments = self.animals, timeline, np.array(thresholds, float)
+        arguments = self.by_route[route], timeline, np.array(thresholds, float)
         return compiler.call(_mean_negative, (), *arguments)[:, rows].astype(float)
 
     def lowest_dose(self, protocol: Protocol, specificity: float) -> float:
@@ -160,7 +174,7 @@ class Herd:
         cells: Sequence = np.reshape(np.meshgrid(MAP_WAITS, thresholds), (2, -1))  # type: ignore[assignment]
         for hour in MAP_HOURS:
             sick = 1 - self.negatives("iv", hour, 0, MAP_WAITS, thresholds)
-            for route, own in itertools.product(ROUTES, dose * MAP_DOSES):
+            for route, own in itertools.product(self.by_route, dose * MAP_DOSES):
                 healthy = self.negatives(route, hour, own, MAP_WAITS, thresholds)
                 columns = {"route": route, "dose": own, "hour": hour, "wait": cells[0]}
                 columns |= {
