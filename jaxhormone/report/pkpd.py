@@ -50,7 +50,9 @@ def plot_predictive(
     else:
         axes.set_ylim(min(0, samples["value"].min()), samples["value"].max() * 1.3)
     doses = dict.fromkeys(tables.number(float(curves[x])) for x in ("least_dose", "most_dose"))
-    axes.set_title(f"Total dose {' to '.join(doses)}", fontsize=10)
+    # An older fit has no routes here.
+    routes = " + ".join(x for x in ("bolus", "infusion", "depot") if curves.get(x))
+    axes.set_title(f"Total dose {' to '.join(doses)}\n{routes}", fontsize=10)
     axes.set(xlabel="Time (h)", ylabel=kind.capitalize() if not dose_group else "")
     return axes
 
@@ -117,4 +119,7 @@ def content(fit: Fit) -> tuple[str, dict[str, Any]]:
             shown["members"] = {x.removeprefix(facts["prefix"]): estimates[x] for x in individuals}
             shown["figures"] = pngs(_figures(fit, name))
         studies.append(shown)
-    return "pkpd", {"studies": studies, "cited": ["held", "hoffman", "vehtari"]}
+    return "pkpd", {
+        "studies": studies,
+        "cited": ["held", "hoffman", "vehtari"],
+    }

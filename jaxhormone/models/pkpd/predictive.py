@@ -19,9 +19,21 @@ SMALLEST_GAP = 0.15
 """Between the logs of total doses that are shown apart."""
 
 
+def _routes(course: Course) -> dict[str, float]:
+    """1 for each that it has."""
+    own = {
+        "depot" if x.depot else "infusion" if x.duration else "bolus"
+        for x in course.doses
+        if x.amount
+    }
+    return {route: float(route in own) for route in ("bolus", "infusion", "depot")}
+
+
 def dose_groups(study: Study) -> np.ndarray:
-    """A number for each course. The widest gaps between total doses divide them."""
+    """A number for each course. Routes divide them, then the widest gaps between total doses."""
     logs = np.log([course.total_dose + 1e-300 for course in study.courses])
+    # Each mix of routes lies further from the others than any two doses can.
+    logs += np.array([[*_routes(course).values()] for course in study.courses]) @ [1e4, 2e4, 4e4]
     ordered = np.sort(logs)
     gaps = np.diff(ordered)
     widest = np.argsort(-gaps)[: MOST_GROUPS - 1]
@@ -59,6 +71,7 @@ def by_dose(study: Study, population: Population, mechanism: Mechanism | None) -
             "time": ("point", times),
             "least_dose": own[0].total_dose,
             "most_dose": own[-1].total_dose,
+            **_routes(own[len(own) // 2]),
         }
         for kind, curve in (("drug", drug), ("response", response)):
             if curve is not None:
