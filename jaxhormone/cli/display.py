@@ -70,13 +70,25 @@ def _columns(fit: Fit) -> dict[str, dict[str, str]]:
 
 
 def _subjects(fit: Fit) -> Table:
-    columns, noun = _columns(fit), "Protocol" if fit.run["model"] == "dst" else "Subject"
+    columns = _columns(fit)
     problems, more = fit.problems, len(fit.run["subjects"]) - MOST_ROWS
     caption = f"and {more:,} more" if more > 0 else None
-    table = Table(noun, *columns, box=box.SIMPLE_HEAD, caption=caption)
+    table = Table("Subject", *columns, box=box.SIMPLE_HEAD, caption=caption)
     for name in list(fit.run["subjects"])[:MOST_ROWS]:
         marked = f"{name} (!)" if name in problems else name
         table.add_row(marked, *(cells.get(name, "–") for cells in columns.values()))
+    return table
+
+
+def _protocols(fit: Fit) -> Table:
+    """A row for each estimate, since four intervals do not fit in 80 columns."""
+    table, problems = (
+        Table("Protocol", "Quantity", "Mean (95% interval)", box=box.SIMPLE_HEAD),
+        fit.problems,
+    )
+    for name, own in tables.estimates(fit).items():
+        for quantity, estimate in own.items():
+            table.add_row(name + " (!)" * (name in problems), tables.label(quantity), str(estimate))
     return table
 
 
@@ -106,9 +118,13 @@ def show(fit: Fit | GrowthModel, out: Path) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
     if isinstance(fit, GrowthModel):
         console.print(f"Inputs kept: {', '.join(fit.inputs.query('kept')['input'])}")
+    elif fit.run["model"] == "dst":
+        console.print(_protocols(fit))
     elif len(studies := fit.run.get("studies", {})) == 1:
         console.print(_population(fit))
-        console.print(f"Routes of the doses: {', '.join(next(iter(studies.values()))['routes'])}")
+        routes = ", ".join(next(iter(studies.values()))["routes"])
+        apparent = " only, so clearances and volumes are CL/F and V/F" * (routes == "depot")
+        console.print(f"Routes of the doses: {routes}{apparent}")
     elif not studies:
         console.print(_subjects(fit))
         if "population" in fit.run:
