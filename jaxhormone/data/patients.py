@@ -15,10 +15,12 @@ from jaxhormone.data.options import TableOptions
 from jaxhormone.data.sources import Source
 from jaxhormone.errors import InputError
 
-_PATIENT = re.compile(
-    r"id|p(at)?id|name|mrn|(subject|subj|patient|participant|child|person|case|record)"
-    r"(_?(id|no|nr|number|code|name|#))?"
-)
+_NUMBER, _WHO = "_?(id|no|nr|number|code|#)", "subject|subj|patient|participant|person"
+_PATIENT = re.compile(rf"id|p(at)?id|name|mrn|({_WHO}|child|case|record)({_NUMBER}|_?name)?")
+_PERSON = re.compile(rf"p(at)?id|mrn|usubjid|pesel|{_WHO}|({_WHO}|nhs|medical_record){_NUMBER}")
+_REGISTER = re.compile(rf"child|(child|study|trial|hospital|clinic|chart|file|registry){_NUMBER}")
+_CENTRE = re.compile(rf"(cent(re|er)|site|study|trial|hospital|clinic)({_NUMBER}|_?name)?")
+MOST_CENTRES, RARE = 20, 0.01
 _COUNTER = re.compile(r"(.+_)?(id|no|nr|number|#)|lp|index|row|unnamed_0")
 _SUMMARY = re.compile(r"mean|average|median|sd|std|sum|total|min(imum)?|max(imum)?", re.IGNORECASE)
 SEX_WORDS = dict.fromkeys(("m", "male", "boy", "man"), 0) | dict.fromkeys(
@@ -40,6 +42,7 @@ class Patients(NamedTuple):
     """`numbers` is indexed by line, with `sex` as 1 for a girl.
 
     `unused` are the columns of text and of IDs. `codes` are the numbers for a boy and a girl.
+    `repeated` says of each line that repeats a patient how that shows.
     """
 
     place: str
@@ -48,11 +51,11 @@ class Patients(NamedTuple):
     unused: list[str]
     codes: list[int] | None
     source: dict[str, str]
+    repeated: pd.Series
 
     @property
     def repeats(self) -> pd.Series:
-        """The lines whose ID an earlier one has."""
-        return self.ids.duplicated() & (self.ids != "")
+        return self.repeated != ""
 
 
 def key(label: str) -> str:
@@ -124,10 +127,39 @@ def _codes(label: str, numbers: pd.Series, known: list[int] | None, place: str) 
     return fitting[0]
 
 
+def _copies(texts: pd.DataFrame) -> pd.Series:
+    """Rows that equal an earlier one, unless the columns are so coarse that it may be chance."""
+    is_copy, pairs = texts.duplicated(), len(texts) * (len(texts) - 1) / 2
+    if not is_copy.any():
+        return is_copy
+    counts = (x.value_counts() for _, x in texts.items())
+    expected = pairs * np.prod([(x * (x - 1) / 2).sum() / pairs for x in counts])
+    return is_copy & (expected < RARE)
+
+
+def _repeated(texts: pd.DataFrame, keys: list[list[str]], labels: list[str]) -> pd.Series:
+    """By each of `keys`, an ID and the columns that it counts within, or else by the whole row."""
+    found, is_named = pd.Series("", texts.index), pd.Series(False, texts.index)
+    for name, *within in keys:
+        is_given = ~cells.are_missing(texts[name])
+        is_named |= is_given
+        found = found.mask(
+            is_given & texts.duplicated([name, *within]), f"{name} " + texts[name].str[:40]
+        )
+    is_copy = _copies(texts.drop(columns=[*labels, ""], errors="ignore"))
+    return found.mask(is_copy & ~is_named, "this row")
+
+
+def _is_summary(texts: pd.DataFrame, ids: pd.Series) -> pd.Series:
+    found = ids.map(lambda x: bool(_SUMMARY.fullmatch(x)))
+    found.iloc[-1] |= len(ids) > 1 and not ids.iloc[-1] and ids.iloc[:-1].all()
+    return found
+
+
 def _ids(
     texts: pd.DataFrame, protected: Collection[str], chosen: str | None, place: str
-) -> tuple[pd.Series, list[str]]:
-    """Each row's name, and all the columns that label rows rather than measure them."""
+) -> tuple[pd.Series, list[str], pd.Series]:
+    """Each row's name, the columns that label rows rather than measure them, and the repeats."""
 
     def is_serial(name: str) -> bool:
         own = texts[name][texts[name] != ""]
@@ -143,17 +175,23 @@ def _ids(
             f"{place} has no column {chosen!r}. Give --id-column one of: {', '.join(free[:12])}."
         )
     given = [key(chosen)] if chosen else []
-    names = (
-        given
-        or [x for x in people if texts[x].is_unique]
-        or people
-        or [x for x in serials if texts[x].is_unique]
-    )
+    # With two values, "patient" is a yes or no.
+    persons = [x for x in free if _PERSON.fullmatch(x) and texts[x].nunique() >= min(3, len(texts))]
+    # "Hospital no" and "Study ID" number patients, or else a few hospitals and studies.
+    registers = [x for x in free if _REGISTER.fullmatch(x) and texts[x].nunique() > MOST_CENTRES]
+    centres = [x for x in free if _CENTRE.fullmatch(x) and x not in registers]
+
+    def best(names: list[str]) -> list[str]:
+        return ([x for x in names if texts[x].is_unique] or names)[:1]
+
+    # A unique record number says nothing of whose record it is.
+    shown, whose = given or best(people), given or best(persons or registers)
+    names = shown or [x for x in serials if texts[x].is_unique] or whose
     ids = texts[names[0]] if names else pd.Series(range(1, len(texts) + 1), texts.index).astype(str)
-    is_summary = ids.map(lambda x: bool(_SUMMARY.fullmatch(x)))
-    is_summary.iloc[-1] |= len(ids) > 1 and not ids.iloc[-1] and ids.iloc[:-1].all()
-    refuse(place, is_summary, "this row is no patient's. Delete it, or give its ID.")
-    return ids, list(dict.fromkeys(given + people + serials))
+    refuse(place, _is_summary(texts, ids), "this row is no patient's. Delete it, or give its ID.")
+    labels = list(dict.fromkeys(given + people + serials + persons + registers))
+    keys = [[x] for x in shown] + [[x, *centres] for x in whose]
+    return ids, labels, _repeated(texts, keys, labels)
 
 
 def read(
@@ -171,7 +209,7 @@ def read(
     if others:
         raise InputError(f"{source!s} holds several tables. Name the file of patients.")
     (texts, labels), place = _texts(grid, expected), grid.name
-    ids, unused = _ids(texts, expected, options.id_column, place)
+    ids, unused, repeated = _ids(texts, expected, options.id_column, place)
     texts = texts.drop(columns=[*unused, ""], errors="ignore")
     notation = options.notation(texts[[name for name in texts.columns if wanted(name)]], grid)
     numbers = pd.DataFrame(index=texts.index)
@@ -189,4 +227,4 @@ def read(
     if "sex" in numbers and texts["sex"].map(cells.is_value).any():
         codes = _codes(labels["sex"], numbers["sex"], codes, place)
         numbers["sex"] = numbers["sex"].map(dict(zip(codes, (0.0, 1.0), strict=True)))
-    return Patients(place, ids, numbers, unused, codes, grid.origin)
+    return Patients(place, ids, numbers, unused, codes, grid.origin, repeated)

@@ -42,8 +42,8 @@ def _choose(
         place,
         patients.repeats,
         lambda line: (
-            f"patient {patients.ids[line]} is there twice, which would flatter the "
-            "validation. Give each patient one row."
+            f"{patients.repeated[line]} is there twice, which would flatter the validation. Give "
+            "each patient one row or, if they are two patients, their own IDs with --id-column."
         ),
     )
     offered = inputs.candidates(table, target) if is_clinical else list(table.columns)

@@ -5,7 +5,7 @@ import pytest
 import jaxhormone
 from jaxhormone import InputError
 from jaxhormone.data import patients
-from jaxhormone.models.growth import inputs, references
+from jaxhormone.models.growth import inputs, references, train
 from jaxhormone.models.growth.simulate import MOMENTS
 
 # The WHO's medians: a boy of 9, 10 and 11, a woman and a man of 19.
@@ -82,6 +82,44 @@ def test_ids_codes_and_summaries_are_recognised():
     assert found.numbers.to_dict("list") == {"sex": [0, 1], "igf1_sds": [1, 1], "y": [2, 2]}
     with pytest.raises(InputError, match="line 2: this row is no patient's"):
         patients.read(pd.DataFrame({"id": ["1", "Mean"], "y": 2}), ["y"])
+
+
+ROWS = np.arange(90)
+NOISE = pd.DataFrame(np.random.default_rng(0).normal(size=(90, 4)).round(2), columns=[*"abcy"])
+
+
+def chosen(table, target="y"):
+    return train._choose(patients.read(table, [target, "age"]), target, {}, [])
+
+
+@pytest.mark.parametrize(
+    "label", ["patient_id", "Study ID", "USUBJID", "Hospital no", "NHS number"]
+)
+def test_a_patient_repeats_whatever_the_record_number(label):
+    with pytest.raises(InputError, match=f"line 2: {patients.key(label)} 0 is there twice"):
+        chosen(NOISE.assign(record_id=ROWS, **{label: ROWS // 3}))
+
+
+def test_a_copied_row_is_a_repeat_unless_it_has_its_own_id_or_may_be_chance():
+    table = pd.concat([NOISE, NOISE[:1]])
+    with pytest.raises(InputError, match="line 91: this row is there twice"):
+        chosen(table)
+    chosen(table.assign(id=range(91)))
+    chosen(table.round())
+
+
+@pytest.mark.parametrize(
+    ("columns", "kept"),
+    [
+        ({"centre no": ROWS % 30}, ["centre_no"]),
+        ({"Hospital no": ROWS % 4, "Study ID": ROWS % 2}, ["hospital_no"]),
+        ({"id": ROWS, "name": "Anna", "family_id": ROWS // 2, "NHS number": "NA"}, []),
+        ({"id": ROWS, "child no": ROWS % 4, "patient": ROWS % 2}, []),
+        ({"record_id": ROWS, "site": ROWS // 30, "patient no": ROWS % 30}, ["site"]),
+    ],
+)
+def test_what_patients_share_is_no_repeat(columns, kept):
+    assert chosen(NOISE.assign(**columns))[1] == [*"abc", *kept]
 
 
 def test_the_simulated_cohort_has_the_published_moments():
