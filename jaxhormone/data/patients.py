@@ -94,14 +94,19 @@ def _texts(grid: Grid, expected: Collection[str]) -> tuple[pd.DataFrame, dict[st
 
 
 def _column(texts: pd.Series, notation: cells.Notation, place: str) -> pd.Series | None:
-    """None for a column of text. A value below a limit counts as that limit."""
+    """None for a column of text. A value beyond a limit counts as that limit."""
     numbers, _, wrong = notation.column(texts)
     values, is_filled = pd.Series(numbers, texts.index), wrong | ~np.isnan(numbers)
     words = texts.str.lower().map(SEX_WORDS if texts.name == "sex" else YES_WORDS).astype(float)
     if 2 * words.count() > is_filled.sum():
         values = words
     is_bad = values.isna() & is_filled
-    if 2 * is_bad.sum() > is_filled.sum():
+    is_text = 2 * is_bad.sum() > is_filled.sum()
+    if is_bad.any():
+        limits, _, wrong = notation.column(texts.str.replace(r"^(>=?|≥)\s*(?=\d)", "", regex=True))
+        is_above = is_bad & ~wrong & (texts.str[0].isin([">", "≥"]))
+        values, is_bad = values.mask(is_above, limits), is_bad & ~is_above
+    if is_text and is_bad.any():
         return None
     remedy = "is not like the others. Correct it or, if it marks no value, give it to --missing."
     refuse(place, is_bad, lambda line: f"{texts[line][:40]!r} {remedy}", str(texts.name))
@@ -152,6 +157,11 @@ def _repeated(texts: pd.DataFrame, keys: list[list[str]], labels: list[str]) -> 
 
 def _is_summary(texts: pd.DataFrame, ids: pd.Series) -> pd.Series:
     found = ids.map(lambda x: bool(_SUMMARY.fullmatch(x)))
+    # Max and Min are names too, unless the row holds the others' extremes.
+    for line, word in ids[ids.str.lower().isin(["max", "min"])].str.lower().items():
+        numbers = texts.apply(cells.roughly).loc[:, lambda x: x[~found].nunique() > 1]
+        own = numbers.loc[line].dropna()
+        found[line] = (own == numbers[~found].agg(word)[own.index]).mean() > 0.5
     found.iloc[-1] |= len(ids) > 1 and not ids.iloc[-1] and ids.iloc[:-1].all()
     return found
 

@@ -126,3 +126,17 @@ def test_the_simulated_cohort_has_the_published_moments():
     cohort = jaxhormone.simulate("growth", subjects=10_000).series
     for name, (mean, sd, *_) in (MOMENTS | {"first_year_gain": (0.66, 0.35)}).items():
         assert abs(cohort[name].mean() - mean) < 0.05 * sd > abs(cohort[name].std() - sd)
+
+
+def test_max_is_a_patient_unless_the_row_holds_the_maxima():
+    table = NOISE[:5].assign(name=[*"abcd", "Max"])
+    assert patients.read(table, ["y"]).ids.iloc[-1] == "Max"
+    table.loc[4, [*"abcy"]] = NOISE[:4].max()
+    with pytest.raises(InputError, match="line 5: this row is no patient's"):
+        patients.read(table, ["y"])
+
+
+def test_a_value_beyond_a_limit_is_the_limit_but_bands_are_text():
+    table = pd.DataFrame({"gh": [">40", "<0.1", "≥ 30"], "band": ["<5", "5-10", ">10"]})
+    found = patients.read(table, ["gh"])
+    assert (list(found.numbers["gh"]), found.unused) == ([40, 0.1, 30], ["band"])
