@@ -1,6 +1,6 @@
 """From a clinic's raw measurements to the paper's inputs and targets."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -99,6 +99,13 @@ def sources(name: str) -> set[str]:
     direct = [SCORES[name].raw] if name in SCORES else list(CHANGES.get(name, ())[:2])
     direct += ["bone_age"] * (name == "bone_age_ratio")
     return {name}.union(*map(sources, direct))
+
+
+def needs(names: Iterable[str]) -> set[str]:
+    """The columns' `sources`, and the ages and heights at which those are scored."""
+    found = {x for name in names for x in sources(name)}
+    found |= {at for x in found & SCORES.keys() if isinstance(at := SCORES[x].at, str)}
+    return found.union(*(CHANGES[x][2:] for x in found & CHANGES.keys()))
 
 
 def is_later(name: str, target: str) -> bool:

@@ -48,7 +48,7 @@ def _choose(
     )
     offered = inputs.candidates(table, target) if is_clinical else list(table.columns)
     offered = [x for x in offered if x != target and not inputs.sources(x) & {*exclude}]
-    rows = table[table[target].notna()]
+    rows, needed = table[table[target].notna()], inputs.needs([*offered, target])
     names = [x for x in offered if rows[x].nunique() > 1 and not _counts_rows(table[x])]
     lists: dict[str, list[str]] = {
         "Left out as text or an ID": patients.unused,
@@ -56,9 +56,7 @@ def _choose(
         "Left out as measured too late": [
             x
             for x in patients.numbers.columns
-            if is_clinical
-            and inputs.is_later(x, target)
-            and x not in inputs.sources(target) | {"treated_age"}
+            if is_clinical and inputs.is_later(x, target) and x not in {*needed, "treated_age"}
         ],
         "Used as measured, for want of a reference": [
             x for x in names if is_clinical and x in inputs.RAW

@@ -128,6 +128,11 @@ def test_the_simulated_cohort_has_the_published_moments():
         assert abs(cohort[name].mean() - mean) < 0.05 * sd > abs(cohort[name].std() - sd)
 
 
+CLINIC = pd.DataFrame(
+    {name: x if name == "Sex" else x + NOISE["a"][:40] / 9 for name, x in RAW.items()}
+)
+
+
 def test_max_is_a_patient_unless_the_row_holds_the_maxima():
     table = NOISE[:5].assign(name=[*"abcd", "Max"])
     assert patients.read(table, ["y"]).ids.iloc[-1] == "Max"
@@ -140,3 +145,10 @@ def test_a_value_beyond_a_limit_is_the_limit_but_bands_are_text():
     table = pd.DataFrame({"gh": [">40", "<0.1", "≥ 30"], "band": ["<5", "5-10", ">10"]})
     found = patients.read(table, ["gh"])
     assert (list(found.numbers["gh"]), found.unused) == ([40, 0.1, 30], ["band"])
+
+
+def test_what_makes_an_input_is_not_called_too_late():
+    table = CLINIC.assign(final_height=170 + NOISE["b"], final_age=18)
+    _, names, notes = chosen(table, "final_height_sds")
+    assert "first_year_gain" in names
+    assert "Left out as measured too late: treated_igf1, final_age." in notes
