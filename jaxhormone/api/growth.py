@@ -52,7 +52,8 @@ def train_growth(
     exclude = [patients.key(x) for x in ([exclude] if isinstance(exclude, str) else exclude)]
     expected = [target, *(["age"] if target in inputs.TARGETS else [])]
     options = patients.Options(**reading)
-    table = patients.read(data, expected, options, wanted=lambda name: name not in exclude)
+    aliases = inputs.aliases(target, given, exclude)
+    table = patients.read(data, expected, options, None, lambda name: name not in exclude, aliases)
     model = train.train(table, target, given, exclude, poor_below, plan, progress)
     model.run["settings"] |= asdict(options) | {"target": target, "references": list(given)}
     return output.deliver(model, out, overwrite, start)
@@ -70,10 +71,11 @@ def predict_growth(
 ) -> pd.DataFrame:
     """A row for each patient of `data`, which is also written to `out`."""
     model = model if isinstance(model, GrowthModel) else folder.load_growth(model)
-    raw = inputs.RAW if model.run["target"] in inputs.TARGETS else ()
-    known = [*model.parameters["names"], *raw, model.run["target"]]
+    saved, target = model.parameters, model.run["target"]
+    known = [*saved["names"], *(inputs.RAW if target in inputs.TARGETS else ()), target]
     options = patients.Options(**reading)
-    table = patients.read(data, known, options, model.parameters["codes"], known.__contains__)
+    aliases = inputs.aliases(target, saved["references"], known)
+    table = patients.read(data, known, options, saved["codes"], known.__contains__, aliases)
     predictions = predict.predict(model, table, level, poor_below)
     if out is not None:
         output.write_tables({"": predictions}, out, overwrite)

@@ -1,7 +1,7 @@
 """A table with a row for each patient, as numbers."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -67,7 +67,9 @@ def key(label: str) -> str:
     return "sex" if plain == "gender" else plain.replace(" ", "_")
 
 
-def _texts(grid: Grid, expected: Collection[str]) -> tuple[pd.DataFrame, dict[str, str]]:
+def _texts(
+    grid: Grid, expected: Collection[str], aliases: Mapping[str, str]
+) -> tuple[pd.DataFrame, dict[str, str]]:
     """Under the first row that names one of the `expected` columns, and that row's labels."""
     grid = header.with_comment(grid)
     named = (i for i, x in enumerate(grid.rows) if {*expected} & {*map(key, x.cells)})
@@ -89,6 +91,9 @@ def _texts(grid: Grid, expected: Collection[str]) -> tuple[pd.DataFrame, dict[st
     ]
     if twice := [x for x in keys if x and keys.count(x) > 1]:
         raise InputError(f"{grid.name}, line {first.line}: {twice[0]} is there twice. Rename one.")
+    for alias, name in aliases.items():
+        if alias in keys and name not in keys:
+            keys[keys.index(alias)] = name
     texts = body[[column.position for column in columns]].set_axis(keys, axis=1)
     return texts, dict(zip(keys, labels, strict=True))
 
@@ -210,15 +215,19 @@ def read(
     options: Options | None = None,
     codes: list[int] | None = None,
     wanted: Callable[[str], bool] = lambda name: True,
+    aliases: Mapping[str, str] | None = None,
 ) -> Patients:
-    """The header names one of the `expected` columns. Only the `wanted` ones must be sound."""
+    """The header names one of the `expected` columns. Only the `wanted` ones must be sound.
+
+    A column among `aliases` takes the other name, unless the table has that too.
+    """
     options = options or Options()
     grid, *others = grids = sources.grids(source, options)
     if others and sources.by_workbook(grids):
         raise sources.unclear_sheets(grids)
     if others:
         raise InputError(f"{source!s} holds several tables. Name the file of patients.")
-    (texts, labels), place = _texts(grid, expected), grid.name
+    (texts, labels), place = _texts(grid, expected, aliases or {}), grid.name
     ids, unused, repeated = _ids(texts, expected, options.id_column, place)
     texts = texts.drop(columns=[*unused, ""], errors="ignore")
     notation = options.notation(texts[[name for name in texts.columns if wanted(name)]], grid)

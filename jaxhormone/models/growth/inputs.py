@@ -1,6 +1,6 @@
 """From a clinic's raw measurements to the paper's inputs and targets."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -46,6 +46,28 @@ CHANGES = {
 }
 """From one score to another, and per year where their ages follow."""
 RAW = ("bone_age", "previous_age", "treated_age", *(x.raw for x in SCORES.values()))
+ALIASES = {
+    "mother_height": ("mother's_height", "mother’s_height", "mothers_height", "maternal_height"),
+    "father_height": ("father's_height", "father’s_height", "fathers_height", "paternal_height"),
+    "mass": ("weight", "body_weight", "body_mass"),
+    "birth_weight": ("birthweight",),
+}
+
+
+def aliases(target: str, given: Collection[str], kept: Collection[str]) -> dict[str, str]:
+    """Other names of the measurements that can be scored. The names in `kept` stay as they are."""
+    scorable = (x.raw for x in SCORES.values() if x.reference in ("height", *given))
+    pairs = ((alias, name) for name in scorable for alias in ALIASES.get(name, ()))
+    return {alias: name for alias, name in pairs if target in TARGETS and alias not in kept}
+
+
+def refuse_unused(given: Collection[str], scores: Collection[str], place: str) -> None:
+    """Each reference must be that of one of `scores`."""
+    for name in sorted({*given} - {SCORES[x].reference for x in scores if x in SCORES}):
+        raise InputError(
+            f"--reference {name} would score nothing in {place}. Omit it, or name the column of "
+            f"measurements {name}."
+        )
 
 
 def _score(table: pd.DataFrame, score: Score, reference: Reference, place: str) -> pd.Series:

@@ -49,6 +49,8 @@ def _choose(
     offered = inputs.candidates(table, target) if is_clinical else list(table.columns)
     offered = [x for x in offered if x != target and not inputs.sources(x) & {*exclude}]
     rows, needed = table[table[target].notna()], inputs.needs([*offered, target])
+    # Ready scores count too: their reference is saved, for new patients' measurements.
+    inputs.refuse_unused(given, needed, place)
     names = [x for x in offered if rows[x].nunique() > 1 and not _counts_rows(table[x])]
     lists: dict[str, list[str]] = {
         "Left out as text or an ID": patients.unused,

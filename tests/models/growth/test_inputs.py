@@ -1,3 +1,6 @@
+import contextlib
+from unittest import mock
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -84,12 +87,18 @@ def test_ids_codes_and_summaries_are_recognised():
         patients.read(pd.DataFrame({"id": ["1", "Mean"], "y": 2}), ["y"])
 
 
-ROWS = np.arange(90)
+ROWS, GAIN = np.arange(90), "first_year_gain"
 NOISE = pd.DataFrame(np.random.default_rng(0).normal(size=(90, 4)).round(2), columns=[*"abcy"])
 
 
-def chosen(table, target="y"):
-    return train._choose(patients.read(table, [target, "age"]), target, {}, [])
+def chosen(table, target="y", **options):
+    """The rows, inputs and notes that training would start from."""
+    with (
+        mock.patch.object(train, "train", side_effect=InterruptedError) as started,
+        contextlib.suppress(InterruptedError),
+    ):
+        jaxhormone.train_growth(table, target=target, **options)
+    return train._choose(*started.call_args.args[:4])
 
 
 @pytest.mark.parametrize(
@@ -130,7 +139,7 @@ def test_the_simulated_cohort_has_the_published_moments():
 
 CLINIC = pd.DataFrame(
     {name: x if name == "Sex" else x + NOISE["a"][:40] / 9 for name, x in RAW.items()}
-)
+).assign(id=range(40))
 
 
 def test_max_is_a_patient_unless_the_row_holds_the_maxima():
@@ -152,3 +161,13 @@ def test_what_makes_an_input_is_not_called_too_late():
     _, names, notes = chosen(table, "final_height_sds")
     assert "first_year_gain" in names
     assert "Left out as measured too late: treated_igf1, final_age." in notes
+
+
+def test_a_reference_finds_its_column_or_is_refused():
+    table = CLINIC.rename(columns={"mass": "Weight (kg)", "mother_height": "Mother's height"})
+    assert {"weight", "mother_height_sds"} <= {*chosen(table, GAIN)[1]}
+    assert "mass_sds" in chosen(table, GAIN, references=LMS)[1]
+    table = table.drop(columns="Weight (kg)")
+    with pytest.raises(InputError, match="--reference mass would score nothing"):
+        chosen(table, GAIN, references=LMS)
+    chosen(table.assign(mass_sds=NOISE["b"]), GAIN, references=LMS)
