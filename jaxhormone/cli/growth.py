@@ -71,5 +71,8 @@ def predict(
         f"Wrote {out}: {len(table)} patients, {imputed} with imputed inputs and {outside} outside "
         "the training range."
     )
+    if len(odd := table[table["problem"] != ""]):
+        subject, problem = odd[["subject", "problem"]].iloc[0]
+        typer.echo(f"See the column problem for {len(odd)} of them. For {subject!r}: {problem}")
     if "trained_on" in table:
         typer.echo("The model was trained on simulated patients.")

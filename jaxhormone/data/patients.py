@@ -11,6 +11,7 @@ import pandas as pd
 from jaxhormone.data import cells, header, sources
 from jaxhormone.data.columns import normalise, parse_label
 from jaxhormone.data.grid import Grid, refuse
+from jaxhormone.data.nonmem import MISSING_CODES
 from jaxhormone.data.options import TableOptions
 from jaxhormone.data.sources import Source
 from jaxhormone.errors import InputError
@@ -21,6 +22,8 @@ _PERSON = re.compile(rf"p(at)?id|mrn|usubjid|pesel|{_WHO}|({_WHO}|nhs|medical_re
 _REGISTER = re.compile(rf"child|(child|study|trial|hospital|clinic|chart|file|registry){_NUMBER}")
 _CENTRE = re.compile(rf"(cent(re|er)|site|study|trial|hospital|clinic)({_NUMBER}|_?name)?")
 MOST_CENTRES, RARE = 20, 0.01
+# A 9 is an age far more often than a code.
+_MISSING_CODES = (*MISSING_CODES, *(-x for x in MISSING_CODES if x < -9))
 _COUNTER = re.compile(r"(.+_)?(id|no|nr|number|#)|lp|index|row|unnamed_0")
 _SUMMARY = re.compile(r"mean|average|median|sd|std|sum|total|min(imum)?|max(imum)?", re.IGNORECASE)
 SEX_WORDS = dict.fromkeys(("m", "male", "boy", "man"), 0) | dict.fromkeys(
@@ -65,6 +68,14 @@ def key(label: str) -> str:
     plain += " sds" * (name.unit.lower() in ("sds", "z", "z-score"))
     plain = re.sub(r"igf ?(1|i)\b", "igf1", plain).replace("igfbp 3", "igfbp3")
     return "sex" if plain == "gender" else plain.replace(" ", "_")
+
+
+def are_codes(values: pd.Series, usual: pd.Series) -> pd.Series:
+    """Codes for a missing value, which unlike a height of 99 cm lie far from the `usual` values."""
+    usual = usual[~usual.isin(_MISSING_CODES)]
+    low, high = usual.min(), usual.max()
+    is_low = (values < 0) & ((values < 2 * low - high) | (low >= 0))
+    return values.isin(_MISSING_CODES) & (is_low | (values > 0) & (values > 2 * high - low))
 
 
 def _texts(

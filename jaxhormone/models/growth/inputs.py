@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxhormone.data.grid import refuse
+from jaxhormone.data.patients import are_codes
 from jaxhormone.errors import InputError
 from jaxhormone.models.growth import references
 from jaxhormone.models.growth.references import BY, Reference
@@ -24,6 +24,14 @@ class Score(NamedTuple):
     reference: str
     at: str | float
     sex: str | float = "sex"
+
+
+class Problem(NamedTuple):
+    """Why these `rows` have no value for `name`, and the remedy."""
+
+    name: str
+    rows: pd.Series
+    reason: str
 
 
 SCORES = {
@@ -70,50 +78,60 @@ def refuse_unused(given: Collection[str], scores: Collection[str], place: str) -
         )
 
 
+def coded(values: pd.Series, usual: pd.Series) -> list[Problem]:
+    """A problem for each code for a missing value in a column."""
+    remedy = "looks like a code. Give --missing={0:g} or, if it was measured, write {0:g}.01."
+    return [
+        Problem(str(values.name), values == x, f"{x:g} in {values.name} {remedy.format(x)}")
+        for x in values[are_codes(values, usual)].unique()
+    ]
+
+
 def _score(table: pd.DataFrame, score: Score, reference: Reference, place: str) -> pd.Series:
+    """Infinite where the reference does not hold."""
     for column in (score.at, score.sex):
         if isinstance(column, str) and column not in table:
             raise InputError(f"{place} needs the column {column} to score {score.raw}. Add it.")
     at, sex = (table[x] if isinstance(x, str) else pd.Series(x, table.index) for x in score[2:])
     with np.errstate(all="ignore"):
         found = references.sds(reference, table[score.raw], sex, at)
-    refuse(
-        place,
-        table[score.raw].notna() & at.notna() & sex.notna() & ~(found.abs() < LARGEST_SDS),
-        f"{score.raw} or its {BY[score.reference]} lies far outside the reference for "
-        f"{score.reference}. Correct it or its unit, or give a --reference that covers it.",
-    )
-    return found
+    is_given = table[score.raw].notna() & at.notna() & sex.notna()
+    return found.mask(is_given & ~(found.abs() < LARGEST_SDS), np.inf)
 
 
-def derive(table: pd.DataFrame, given: Mapping[str, Reference], place: str) -> pd.DataFrame:
+def derive(
+    table: pd.DataFrame, given: Mapping[str, Reference], place: str
+) -> tuple[pd.DataFrame, list[Problem]]:
     """With what can be computed added. A ready value stays, and a blank one is filled."""
-    table = table.copy()
+    table, problems = table.copy(), []
 
-    def add(name: str, values: pd.Series) -> None:
+    def add(name: str, values: pd.Series, is_odd: pd.Series, reason: str) -> None:
+        problems.append(Problem(name, is_odd, reason))
+        values = values.mask(is_odd)
         table[name] = table[name].fillna(values) if name in table else values
 
     if "treated_age" in table:
-        add("treated_igf_age", table["treated_age"])
+        ages = table["treated_age"]
+        table["treated_igf_age"] = table.get("treated_igf_age", ages).fillna(ages)
     for name, score in SCORES.items():
         if score.raw in table and score.reference in ("height", *given):
-            add(
-                name,
-                _score(table, score, given.get(score.reference) or references.who_height(), place),
+            reference = given.get(score.reference) or references.who_height()
+            found = _score(table, score, reference, place)
+            reason = (
+                f"{score.raw} or its {BY[score.reference]} lies far outside the reference for "
+                f"{score.reference}. Correct it or its unit, or train with a --reference that "
+                "covers it."
             )
-    for name, (first, second, *ages) in CHANGES.items():
-        if {first, second, *ages} <= set(table):
-            years = table[ages[1]] - table[ages[0]] if ages else pd.Series(1, table.index)
-            refuse(
-                place,
-                years < SHORTEST_YEARS,
-                f"{' must be months before '.join(ages)}. Correct one.",
-            )
-            add(name, (table[second] - table[first]) / years)
+            add(name, found, found == np.inf, reason)
+    for name, (first, second, *at) in CHANGES.items():
+        if {first, second, *at} <= set(table):
+            years = table[at[1]] - table[at[0]] if at else pd.Series(1, table.index)
+            reason = f"{' must be months before '.join(at)}. Correct one."
+            add(name, (table[second] - table[first]) / years, years < SHORTEST_YEARS, reason)
     if {"bone_age", "age"} <= set(table):
-        refuse(place, table["age"] <= 0, "age is not positive. Correct it.")
-        add("bone_age_ratio", table["bone_age"] / table["age"])
-    return table
+        ratio = table["bone_age"] / table["age"]
+        add("bone_age_ratio", ratio, table["age"] <= 0, "age is not positive. Correct it.")
+    return table, [x for x in problems if x.rows.any()]
 
 
 def sources(name: str) -> set[str]:

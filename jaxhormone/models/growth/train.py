@@ -30,8 +30,7 @@ def _choose(
     table, place, is_clinical = patients.numbers, patients.place, target in inputs.TARGETS
     if given and not is_clinical:
         raise InputError(f"--reference needs the --target {' or '.join(inputs.TARGETS)}.")
-    if is_clinical:
-        table = inputs.derive(table, given, place)
+    table, problems = inputs.derive(table, given, place) if is_clinical else (table, [])
     if target not in table:
         raise InputError(
             f"{place} has no numbers for {target}. Give --target one of {', '.join(table.columns)}."
@@ -49,6 +48,9 @@ def _choose(
     offered = inputs.candidates(table, target) if is_clinical else list(table.columns)
     offered = [x for x in offered if x != target and not inputs.sources(x) & {*exclude}]
     rows, needed = table[table[target].notna()], inputs.needs([*offered, target])
+    measured = (x for name, x in patients.numbers.items() if name in needed - {*exclude})
+    for problem in [code for x in measured for code in inputs.coded(x, x)] + problems:
+        refuse(place, problem.rows, problem.reason)
     # Ready scores count too: their reference is saved, for new patients' measurements.
     inputs.refuse_unused(given, needed, place)
     names = [x for x in offered if rows[x].nunique() > 1 and not _counts_rows(table[x])]

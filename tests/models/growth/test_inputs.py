@@ -32,10 +32,10 @@ LMS = {
 }
 
 
-def derived(**changes):
+def derived():
     given = {name: references.read(name, table) for name, table in LMS.items()}
-    table = patients.read(pd.DataFrame([RAW | changes]), ["age"]).numbers
-    return inputs.derive(table, given, "study")
+    table = patients.read(pd.DataFrame([RAW]), ["age"]).numbers
+    return inputs.derive(table, given, "study")[0]
 
 
 def test_raw_measurements_become_the_papers_inputs():
@@ -65,7 +65,7 @@ def test_raw_measurements_become_the_papers_inputs():
 )
 def test_slips_are_named(changes, message):
     with pytest.raises(InputError, match=message):
-        derived(**changes)
+        chosen(pd.DataFrame([RAW | changes]), GAIN)
 
 
 def test_a_table_as_people_save_it(tmp_path):
@@ -171,3 +171,13 @@ def test_a_reference_finds_its_column_or_is_refused():
     with pytest.raises(InputError, match="--reference mass would score nothing"):
         chosen(table, GAIN, references=LMS)
     chosen(table.assign(mass_sds=NOISE["b"]), GAIN, references=LMS)
+
+
+@pytest.mark.parametrize("code", [-9, -99, 99, 999])
+def test_a_code_is_no_measurement(code):
+    table = NOISE.assign(gh=np.where(ROWS == 2, code, ROWS % 20))
+    with pytest.raises(InputError, match=f"line 3: {code} in gh .* --missing={code} "):
+        chosen(table)
+    assert chosen(table, missing=code)[0]["gh"].isna().sum() == 1
+    chosen(table, exclude="gh")
+    chosen(NOISE.assign(measured=code + ROWS % 20 * 3))

@@ -1,0 +1,39 @@
+import copy
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import jaxhormone
+from jaxhormone import InputError
+
+SAVED = jaxhormone.load_growth(Path(__file__).parents[2] / "results/format_1_growth")
+NEW = pd.DataFrame({"sex": "M", "age": [8.0, 9, 10], "height": [115, 120, 125]})
+
+
+def model(name="height_sds", least=-4.8, most=0.5, **parameters):
+    """The saved model, as if its second input were another."""
+    found = copy.deepcopy(SAVED)
+    found.parameters.update(names=["age", name, "sex"], **parameters)
+    found.inputs.loc[1, ["input", "least", "most"]] = name, least, most
+    return found
+
+
+def test_an_odd_row_is_flagged_and_the_others_are_as_without_it():
+    table = NEW.assign(treated_age=NEW["age"] + 1, treated_height=NEW["height"] + 9)
+    sound = jaxhormone.predict_growth(model(ready=[]), table)
+    table.loc[0, ["age", "treated_age"]], table.loc[1, "treated_age"] = (25, 26), 9.1
+    found = jaxhormone.predict_growth(model(ready=[]), table)
+    assert found["problem"][0].startswith("height or its age lies far outside")
+    assert (found["imputed"][0], found["outside_range"][0]) == ("height_sds", "age")
+    assert "months before" in found["problem"][1] and pd.isna(found["observed"][1])
+    assert found["prediction"][1] == sound["prediction"][1]
+    pd.testing.assert_frame_equal(found[2:], sound[2:])
+    with pytest.raises(InputError, match="line 1: height or its age"):
+        jaxhormone.predict_growth(model(ready=[]), NEW.assign(height=1.2))
+
+
+def test_a_code_is_flagged_and_imputed():
+    found = jaxhormone.predict_growth(SAVED, NEW.assign(igf1_sds=[-99, 999, -2]))
+    assert list(found["imputed"]) == ["igf1_sds", "igf1_sds", ""]
+    assert list(found["problem"].str[:3]) == ["-99", "999", ""]
