@@ -20,6 +20,10 @@ from jaxhormone.results import folder
 from jaxhormone.results.learned import GrowthModel
 
 
+def _read(references: Mapping[str, Source] | None) -> dict[str, lms.Reference]:
+    return {name: lms.read(name, source) for name, source in (references or {}).items()}
+
+
 def train_growth(
     data: Source,
     out: PathLike | None = None,
@@ -48,7 +52,7 @@ def train_growth(
         patients.key(target),
     )
     output.check(out, overwrite)
-    given = {name: lms.read(name, source) for name, source in (references or {}).items()}
+    given = _read(references)
     exclude = [patients.key(x) for x in ([exclude] if isinstance(exclude, str) else exclude)]
     expected = [target, *(["age"] if target in inputs.TARGETS else [])]
     options = patients.Options(**reading)
@@ -64,19 +68,23 @@ def predict_growth(
     data: Source,
     out: PathLike | None = None,
     *,
+    references: Mapping[str, Source] | None = None,
     level: float = 0.95,
     poor_below: float | None = None,
     overwrite: bool = False,
     **reading: Unpack[PatientOptions],
 ) -> pd.DataFrame:
-    """A row for each patient of `data`, which is also written to `out`."""
+    """A row for each patient of `data`, which is also written to `out`.
+
+    `references` score the raw measurements whose SDS the model was given ready.
+    """
     model = model if isinstance(model, GrowthModel) else folder.load_growth(model)
-    saved, target = model.parameters, model.run["target"]
+    saved, target, given = model.parameters, model.run["target"], _read(references)
     known = [*saved["names"], *(inputs.RAW if target in inputs.TARGETS else ()), target]
     options = patients.Options(**reading)
-    aliases = inputs.aliases(target, saved["references"], known)
+    aliases = inputs.aliases(target, saved["references"] | given, known)
     table = patients.read(data, known, options, saved["codes"], known.__contains__, aliases)
-    predictions = predict.predict(model, table, level, poor_below)
+    predictions = predict.predict(model, table, given, level, poor_below)
     if out is not None:
         output.write_tables({"": predictions}, out, overwrite)
     return predictions

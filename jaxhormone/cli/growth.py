@@ -15,6 +15,19 @@ from jaxhormone.errors import InputError
 app = typer.Typer(no_args_is_help=True, help="Predict the response to growth hormone.")
 Table = Annotated[Path, typer.Argument(metavar="FILE", help="A row for each patient.")]
 PoorBelow = Annotated[float | None, typer.Option(help="A response below this is poor.")]
+References = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="NAME=FILE", help="LMS for height, mass, birth_weight, igf1, igfbp3; or height=who."
+    ),
+]
+
+
+def _references(texts: list[str] | None) -> dict[str, str]:
+    pairs = [text.split("=", 1) for text in texts or ()]
+    if any(len(pair) != 2 for pair in pairs):
+        raise InputError("Write --reference as NAME=FILE, such as igf1=igf1.csv.")
+    return dict(pairs)
 
 
 @app.command()
@@ -25,10 +38,7 @@ def train(
         str, typer.Option(metavar="COLUMN", help="first_year_gain, final_height_sds or any other.")
     ],
     out: Folder,
-    reference: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME=FILE", help="LMS for height, mass, birth_weight, igf1, igfbp3."),
-    ] = None,
+    reference: References = None,
     exclude: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="No input.")] = None,
     poor_below: PoorBelow = None,
     method: Annotated[str, typer.Option(help="default, or paper for its one network.")] = "default",
@@ -43,10 +53,8 @@ def train(
     """Train a model, validate it, and find the inputs that matter."""
     arguments: dict = options.given(locals()) | {"exclude": exclude or ()}
     with one_message():
-        pairs = [text.split("=", 1) for text in arguments.pop("reference") or ()]
-        if any(len(pair) != 2 for pair in pairs):
-            raise InputError("Write --reference as NAME=FILE, such as igf1=igf1.csv.")
-    options.fit("train_growth", references=dict(pairs), **arguments)
+        references = _references(arguments.pop("reference"))
+    options.fit("train_growth", references=references, **arguments)
 
 
 @app.command()
@@ -55,6 +63,7 @@ def predict(
     model: Annotated[Path, typer.Argument(help="The folder that `train` wrote.")],
     data: Table,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The CSV file to write.")],
+    reference: References = None,
     level: Annotated[float, typer.Option(help="Of the prediction intervals.")] = 0.95,
     poor_below: PoorBelow = None,
     id_column: reading.IdColumn = None,
@@ -65,7 +74,8 @@ def predict(
     arguments = options.given(locals())
     options.set_up()
     with one_message():
-        table = jaxhormone.predict_growth(**arguments)
+        references = _references(arguments.pop("reference"))
+        table = jaxhormone.predict_growth(references=references, **arguments)
     imputed, outside = ((table[name] != "").sum() for name in ("imputed", "outside_range"))
     typer.echo(
         f"Wrote {out}: {len(table)} patients, {imputed} with imputed inputs and {outside} outside "

@@ -14,7 +14,7 @@ from jaxhormone.models.growth.references import BY, Reference
 TARGETS = {"first_year_gain": 0.5, "final_height_sds": -2.0}
 """Each with the value below which a response is poor."""
 TREATMENT = ("first_year_gain", "igf1_sds_change", "igfbp3_sds_change")
-LARGEST_SDS, SHORTEST_YEARS = 12, 0.2
+LARGEST_SDS, SHORTEST_YEARS, SAME_SDS = 12, 0.2, 0.1
 
 
 class Score(NamedTuple):
@@ -53,6 +53,8 @@ CHANGES = {
     "igfbp3_sds_change": ("igfbp3_sds", "treated_igfbp3_sds"),
 }
 """From one score to another, and per year where their ages follow."""
+HEIGHTS = [name for name, x in SCORES.items() if x.reference == "height"]
+NAME_REFERENCE = "Give their reference with --reference height=FILE, or height=who for the WHO's."
 RAW = ("bone_age", "previous_age", "treated_age", *(x.raw for x in SCORES.values()))
 ALIASES = {
     "mother_height": ("mother's_height", "mother’s_height", "mothers_height", "maternal_height"),
@@ -100,9 +102,12 @@ def _score(table: pd.DataFrame, score: Score, reference: Reference, place: str) 
 
 
 def derive(
-    table: pd.DataFrame, given: Mapping[str, Reference], place: str
+    table: pd.DataFrame, given: Mapping[str, Reference], place: str, skip: Collection[str] = ()
 ) -> tuple[pd.DataFrame, list[Problem]]:
-    """With what can be computed added. A ready value stays, and a blank one is filled."""
+    """With what can be computed added. A ready value stays, and a blank one is filled.
+
+    `given` is by the name of a reference or of one score. The scores in `skip` are not computed.
+    """
     table, problems = table.copy(), []
 
     def add(name: str, values: pd.Series, is_odd: pd.Series, reason: str) -> None:
@@ -114,9 +119,9 @@ def derive(
         ages = table["treated_age"]
         table["treated_igf_age"] = table.get("treated_igf_age", ages).fillna(ages)
     for name, score in SCORES.items():
-        if score.raw in table and score.reference in ("height", *given):
-            reference = given.get(score.reference) or references.who_height()
-            found = _score(table, score, reference, place)
+        reference = given.get(name) or given.get(score.reference)
+        if score.raw in table and name not in skip and (reference or name in HEIGHTS):
+            found = _score(table, score, reference or references.who_height(), place)
             reason = (
                 f"{score.raw} or its {BY[score.reference]} lies far outside the reference for "
                 f"{score.reference}. Correct it or its unit, or train with a --reference that "
@@ -132,6 +137,30 @@ def derive(
         ratio = table["bone_age"] / table["age"]
         add("bone_age_ratio", ratio, table["age"] <= 0, "age is not positive. Correct it.")
     return table, [x for x in problems if x.rows.any()]
+
+
+def ready_heights(table: pd.DataFrame, place: str) -> list[str]:
+    """The height scores whose reference is unknown: ready, and not the WHO's of the raw column."""
+    ready = [x for x in HEIGHTS if x in table and table[x].notna().any()]
+    who = derive(table.drop(columns=ready), {}, place)[0].reindex(columns=ready)
+    ready = [x for x in ready if not (who[x] - table[x]).abs().median() < SAME_SDS]
+    # These are subtracted from one another, so they share a reference.
+    own = {"height_sds", "previous_height_sds", "treated_height_sds"}
+    return sorted({*ready} | own) if own & {*ready} else ready
+
+
+def resting_on(
+    scores: Collection[str],
+    names: Iterable[str],
+    table: pd.DataFrame,
+    given: Mapping[str, Reference],
+    place: str,
+) -> pd.Series:
+    """The rows in which one of `names` has a value only by computing `scores`."""
+    if not any(SCORES[x].raw in table for x in scores):
+        return pd.Series(False, table.index)
+    full, bare = (derive(table, given, place, x)[0].reindex(columns=[*names]) for x in ((), scores))
+    return (full.notna() & bare.isna()).any(axis=1)
 
 
 def sources(name: str) -> set[str]:

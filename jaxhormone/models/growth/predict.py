@@ -1,5 +1,7 @@
 """A trained model's predictions for new patients."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
@@ -9,6 +11,7 @@ from jaxhormone.errors import InputError
 from jaxhormone.models.growth import inputs
 from jaxhormone.models.growth.conformal import Errors
 from jaxhormone.models.growth.learning import Predictor
+from jaxhormone.models.growth.references import Reference
 from jaxhormone.results.learned import GrowthModel
 
 
@@ -16,36 +19,70 @@ def _listed(marks: pd.DataFrame, separator: str = "; ") -> list[str]:
     return [separator.join(marks.columns[row]) for row in marks.to_numpy(bool)]
 
 
+def _scores(
+    model: GrowthModel, patients: Patients, given: Mapping[str, Reference], used: list[str]
+) -> tuple[pd.DataFrame, list[inputs.Problem]]:
+    """On the model's references, and on the `given` ones where training had none."""
+    saved, table, place = model.parameters, patients.numbers, patients.place
+    names = [*used, model.run["target"]]
+    # A model without "ready" may have had any height ready.
+    ready = saved.get("ready", inputs.HEIGHTS)
+    unknown = {
+        name: x
+        for name, x in inputs.SCORES.items()
+        if x.reference not in saved["references"] and (name in ready or x.reference != "height")
+    }
+    for name in sorted(given.keys() - {x.reference for x in unknown.values()}):
+        raise InputError(f"The model has its own reference for {name}. Omit --reference {name}.")
+    needed = inputs.needs(names) & inputs.SCORES.keys()
+    scorable = (x for x in inputs.needs([*saved["names"], *names]) if x in unknown)
+    inputs.refuse_unused(given, [x for x in scorable if unknown[x].raw in table], place)
+    own = {name: given[x.reference] for name, x in unknown.items() if x.reference in given}
+    references = saved["references"] | own
+    guessed = [x for x in inputs.HEIGHTS if x in unknown and x not in own]
+    rows = inputs.resting_on(guessed, names, table, references, place)
+    table, problems = inputs.derive(table, references, place)
+    for name, odd, reason in problems:
+        # A measurement that fits no patient is in the wrong unit.
+        if name in needed and odd.sum() > 1 and table[name].isna().all():
+            refuse(place, odd, reason)
+    if "ready" in saved:
+        reason = "this height is raw, but the model was trained on ready height SDS."
+        refuse(place, rows, f"{reason} {inputs.NAME_REFERENCE}")
+    reason = "The model does not record whether its height SDS were the WHO's, as these are."
+    return table, [*problems, inputs.Problem(names[-1], rows, f"{reason} {inputs.NAME_REFERENCE}")]
+
+
 def _derive(
-    model: GrowthModel, patients: Patients, needed: set[str]
+    model: GrowthModel, patients: Patients, given: Mapping[str, Reference], used: list[str]
 ) -> tuple[pd.DataFrame, list[inputs.Problem]]:
     """The table with its scores, and blank where a row has a problem."""
-    table, target, place = patients.numbers.copy(), model.run["target"], patients.place
+    table, target = patients.numbers.copy(), model.run["target"]
     ranges, problems = model.inputs.set_index("input")[["least", "most"]].T, []
     for name in ranges.columns.intersection(table.columns):
         problems += inputs.coded(table[name], ranges[name])
     for name, rows, _ in problems:
         table[name] = table[name].mask(rows)
     if target in inputs.TARGETS:
-        table, found = inputs.derive(table, model.parameters["references"], place)
+        table, found = _scores(model, patients._replace(numbers=table), given, used)
         problems += found
-    problems = [x for x in problems if x.name in needed]
-    for name, rows, reason in problems:
-        # A measurement that fits no patient is in the wrong unit.
-        if name in inputs.SCORES and rows.sum() > 1 and table[name].isna().all():
-            refuse(place, rows, reason)
-    return table, problems
+    else:
+        inputs.refuse_unused(given, (), patients.place)
+    return table, [x for x in problems if x.name in inputs.needs([*used, target])]
 
 
 def predict(
-    model: GrowthModel, patients: Patients, level: float, poor_below: float | None
+    model: GrowthModel,
+    patients: Patients,
+    given: Mapping[str, Reference],
+    level: float,
+    poor_below: float | None,
 ) -> pd.DataFrame:
     saved, target = model.parameters, model.run["target"]
     predictor, names = Predictor.from_json(saved["predictor"]), saved["names"]
     errors = Errors._make(np.array(saved["errors"][name]) for name in Errors._fields)
     used = [name for name, is_used in zip(names, predictor.used, strict=True) if is_used]
-    needed = inputs.needs([*used, target])
-    table, problems = _derive(model, patients, needed)
+    table, problems = _derive(model, patients, given, used)
     if texts := [name for name in used if name in patients.unused]:
         raise InputError(f"{patients.place}: column {texts[0]} holds text. Give numbers.")
     if not set(used) & set(table):

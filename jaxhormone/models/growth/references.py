@@ -40,6 +40,8 @@ def who_height() -> Reference:
 
 def read(name: str, source: Source) -> Reference:
     """Without a column L it is log-normal, and without sex it holds for both."""
+    if name == "height" and isinstance(source, str) and source.lower() == "who":
+        return who_height()
     if name not in BY:
         raise InputError(f"There is no reference {name!r}. Give one of {', '.join(BY)}.")
     found = patients.read(source, [BY[name]])

@@ -23,6 +23,11 @@ def _counts_rows(column: pd.Series) -> bool:
     return bool((column.diff().iloc[1:] > 0).all() and (column % 1 == 0).all())
 
 
+def _ready(patients: Patients, target: str, given: Mapping[str, Reference]) -> list[str]:
+    is_default = target in inputs.TARGETS and "height" not in given
+    return inputs.ready_heights(patients.numbers, patients.place) if is_default else []
+
+
 def _choose(
     patients: Patients, target: str, given: Mapping[str, Reference], exclude: Sequence[str]
 ) -> tuple[pd.DataFrame, list[str], list[str]]:
@@ -51,6 +56,12 @@ def _choose(
     measured = (x for name, x in patients.numbers.items() if name in needed - {*exclude})
     for problem in [code for x in measured for code in inputs.coded(x, x)] + problems:
         refuse(place, problem.rows, problem.reason)
+    ready = _ready(patients, target, given)
+    refuse(
+        place,
+        inputs.resting_on(ready, [*offered, target], patients.numbers, given, place),
+        f"a raw height has to be scored like the ready height SDS. {inputs.NAME_REFERENCE}",
+    )
     # Ready scores count too: their reference is saved, for new patients' measurements.
     inputs.refuse_unused(given, needed, place)
     names = [x for x in offered if rows[x].nunique() > 1 and not _counts_rows(table[x])]
@@ -101,6 +112,7 @@ def train(
         "names": names,
         "codes": patients.codes,
         "references": dict(given),
+        "ready": _ready(patients, target, given),
         "predictor": predictor.to_json(),
         "errors": {name: np.asarray(x).tolist() for name, x in found.errors._asdict().items()},
     }

@@ -181,3 +181,14 @@ def test_a_code_is_no_measurement(code):
     assert chosen(table, missing=code)[0]["gh"].isna().sum() == 1
     chosen(table, exclude="gh")
     chosen(NOISE.assign(measured=code + ROWS % 20 * 3))
+
+
+def test_ready_heights_are_not_mixed_with_the_whos():
+    table = patients.read(CLINIC, ["age"]).numbers
+    who = inputs.derive(table, {}, "")[0]["height_sds"].round(2).to_numpy()
+    assert inputs.ready_heights(table.assign(height_sds=who), "") == []
+    national = CLINIC.assign(height_sds=who - 0.8)
+    with pytest.raises(InputError, match="scored like the ready height SDS"):
+        chosen(national, GAIN)
+    chosen(national, GAIN, references={"height": "who"})
+    chosen(national.drop(columns="previous_height").assign(**{GAIN: NOISE["y"]}), GAIN)

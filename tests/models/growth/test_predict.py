@@ -37,3 +37,23 @@ def test_a_code_is_flagged_and_imputed():
     found = jaxhormone.predict_growth(SAVED, NEW.assign(igf1_sds=[-99, 999, -2]))
     assert list(found["imputed"]) == ["igf1_sds", "igf1_sds", ""]
     assert list(found["problem"].str[:3]) == ["-99", "999", ""]
+
+
+def test_a_model_of_ready_scores_takes_raw_heights_only_with_their_reference():
+    ready, table = model(ready=["height_sds"]), NEW.assign(mother_height=160)
+    with pytest.raises(InputError, match=r"line 1: this height is raw.* --reference height=FILE"):
+        jaxhormone.predict_growth(ready, table)
+    national = {"height": pd.DataFrame({"age": [0, 19], "L": 1, "M": 125, "S": 0.04})}
+    pd.testing.assert_frame_equal(
+        jaxhormone.predict_growth(ready, table, references=national),
+        jaxhormone.predict_growth(ready, table.assign(height_sds=[-2, -1, 0])),
+    )
+    with pytest.raises(InputError, match="its own reference for height"):
+        jaxhormone.predict_growth(model(ready=[]), table, references=national)
+
+
+def test_a_model_that_does_not_record_its_reference_says_so():
+    found = jaxhormone.predict_growth(model(), NEW)
+    told = jaxhormone.predict_growth(model(), NEW, references={"height": "who"})
+    assert found["problem"].str.contains("height=who").all() and not told["problem"].any()
+    assert found["prediction"].equals(told["prediction"])
