@@ -46,6 +46,7 @@ class Patients(NamedTuple):
 
     `unused` are the columns of text and of IDs. `codes` are the numbers for a boy and a girl.
     `repeated` says of each line that repeats a patient how that shows.
+    `units` are what the headers have in brackets, and `worded` the columns of yes and no.
     """
 
     place: str
@@ -55,6 +56,8 @@ class Patients(NamedTuple):
     codes: list[int] | None
     source: dict[str, str]
     repeated: pd.Series
+    units: dict[str, str]
+    worded: list[str]
 
     @property
     def repeats(self) -> pd.Series:
@@ -155,7 +158,7 @@ def _copies(texts: pd.DataFrame) -> pd.Series:
         return is_copy
     counts = (x.value_counts() for _, x in texts.items())
     expected = pairs * np.prod([(x * (x - 1) / 2).sum() / pairs for x in counts])
-    return is_copy & (expected < RARE)
+    return is_copy & bool(expected < RARE)
 
 
 def _repeated(texts: pd.DataFrame, keys: list[list[str]], labels: list[str]) -> pd.Series:
@@ -174,10 +177,10 @@ def _repeated(texts: pd.DataFrame, keys: list[list[str]], labels: list[str]) -> 
 def _is_summary(texts: pd.DataFrame, ids: pd.Series) -> pd.Series:
     found = ids.map(lambda x: bool(_SUMMARY.fullmatch(x)))
     # Max and Min are names too, unless the row holds the others' extremes.
-    for line, word in ids[ids.str.lower().isin(["max", "min"])].str.lower().items():
+    for line in ids.index[ids.str.lower().isin(["max", "min"])]:
         numbers = texts.apply(cells.roughly).loc[:, lambda x: x[~found].nunique() > 1]
         own = numbers.loc[line].dropna()
-        found[line] = (own == numbers[~found].agg(word)[own.index]).mean() > 0.5
+        found[line] = (own == numbers[~found].agg(ids[line].lower())[own.index]).mean() > 0.5
     found.iloc[-1] |= len(ids) > 1 and not ids.iloc[-1] and ids.iloc[:-1].all()
     return found
 
@@ -257,4 +260,6 @@ def read(
     if "sex" in numbers and texts["sex"].map(cells.is_value).any():
         codes = _codes(labels["sex"], numbers["sex"], codes, place)
         numbers["sex"] = numbers["sex"].map(dict(zip(codes, (0.0, 1.0), strict=True)))
-    return Patients(place, ids, numbers, unused, codes, grid.origin, repeated)
+    units = {x: parse_label(0, labels[x]).unit for x in numbers.columns if x != "sex"}
+    worded = [x for x in units if texts[x][numbers[x].notna()].str.lower().isin(YES_WORDS).any()]
+    return Patients(place, ids, numbers, unused, codes, grid.origin, repeated, units, worded)

@@ -8,7 +8,7 @@ import pandas as pd
 from jaxhormone.data.grid import refuse
 from jaxhormone.data.patients import Patients
 from jaxhormone.errors import InputError
-from jaxhormone.models.growth import inputs
+from jaxhormone.models.growth import inputs, units
 from jaxhormone.models.growth.conformal import Errors
 from jaxhormone.models.growth.learning import Predictor
 from jaxhormone.models.growth.references import Reference
@@ -17,6 +17,30 @@ from jaxhormone.results.learned import GrowthModel
 
 def _listed(marks: pd.DataFrame, separator: str = "; ") -> list[str]:
     return [separator.join(marks.columns[row]) for row in marks.to_numpy(bool)]
+
+
+def _check_scales(model: GrowthModel, patients: Patients) -> None:
+    """A column must mean what it meant in training."""
+    place, needed = patients.place, inputs.needs([*model.inputs["input"], model.run["target"]])
+    for name, unit in model.parameters.get("units", {}).items():
+        if name in needed and units.differ(unit, own := patients.units.get(name, "")):
+            raise InputError(
+                f"{place}: column {name} is in {own}, but the model was trained on {unit}. "
+                "Convert it, and change its header."
+            )
+    for name, least, most in model.inputs[["input", "least", "most"]].to_numpy():
+        if name not in patients.numbers:
+            continue
+        is_binary = least >= 0 and most <= 1
+        if name in patients.worded and not is_binary:
+            raise InputError(
+                f"{place}: column {name} holds words, but the model was trained on numbers from "
+                f"{least:g} to {most:g}. Give those."
+            )
+        # Stage 1 would pass for a yes.
+        if name == "puberty" and is_binary:
+            reason = "the model was trained on yes and no, not on stages. Write those."
+            refuse(place, patients.numbers[name].between(2, 5), reason, name)
 
 
 def _scores(
@@ -82,6 +106,7 @@ def predict(
     predictor, names = Predictor.from_json(saved["predictor"]), saved["names"]
     errors = Errors._make(np.array(saved["errors"][name]) for name in Errors._fields)
     used = [name for name, is_used in zip(names, predictor.used, strict=True) if is_used]
+    _check_scales(model, patients)
     table, problems = _derive(model, patients, given, used)
     if texts := [name for name in used if name in patients.unused]:
         raise InputError(f"{patients.place}: column {texts[0]} holds text. Give numbers.")

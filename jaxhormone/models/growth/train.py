@@ -113,6 +113,7 @@ def train(
         "codes": patients.codes,
         "references": dict(given),
         "ready": _ready(patients, target, given),
+        "units": {name: x for name, x in patients.units.items() if x},
         "predictor": predictor.to_json(),
         "errors": {name: np.asarray(x).tolist() for name, x in found.errors._asdict().items()},
     }

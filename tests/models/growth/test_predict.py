@@ -6,6 +6,7 @@ import pytest
 
 import jaxhormone
 from jaxhormone import InputError
+from jaxhormone.models.growth import units
 
 SAVED = jaxhormone.load_growth(Path(__file__).parents[2] / "results/format_1_growth")
 NEW = pd.DataFrame({"sex": "M", "age": [8.0, 9, 10], "height": [115, 120, 125]})
@@ -57,3 +58,22 @@ def test_a_model_that_does_not_record_its_reference_says_so():
     told = jaxhormone.predict_growth(model(), NEW, references={"height": "who"})
     assert found["problem"].str.contains("height=who").all() and not told["problem"].any()
     assert found["prediction"].equals(told["prediction"])
+
+
+def test_a_unit_must_be_that_of_training():
+    trained = model("igf1", 10, 300, units={"igf1": "ng/mL", "weight": "kg"})
+    jaxhormone.predict_growth(trained, NEW.assign(**{"IGF-1 (µg/L)": 90, "Weight (lb)": 50}))
+    with pytest.raises(InputError, match="igf1 is in nmol/L, but the model was trained on ng/mL"):
+        jaxhormone.predict_growth(trained, NEW.assign(**{"IGF-1 (nmol/L)": 12}))
+    same = ("years", "yrs"), ("years", "at start"), ("cm", "in cm"), ("mU/L", "µIU/ml"), ("kg", "")
+    other = ("kg", "lbs"), ("cm", "in"), ("mg/kg/wk", "mg/kg/d"), ("ng/mL", "ng/dL"), ("g", "kg")
+    assert not any(units.differ(*x) for x in same) and all(units.differ(*x) for x in other)
+
+
+def test_words_for_puberty_are_not_stages():
+    stages, binary = model("puberty", 1, 3), model("puberty", 0, 1)
+    jaxhormone.predict_growth(binary, NEW.assign(puberty="pubertal"))
+    with pytest.raises(InputError, match=r"puberty holds words.* from 1 to 3"):
+        jaxhormone.predict_growth(stages, NEW.assign(puberty="pubertal"))
+    with pytest.raises(InputError, match=r"line 3, column puberty: .* not on stages"):
+        jaxhormone.predict_growth(binary, NEW.assign(puberty=[1, 1, 2]))
