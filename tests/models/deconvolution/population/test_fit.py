@@ -7,6 +7,15 @@ from typer.testing import CliRunner
 
 from jaxhormone import InputError, Response, Series, deconvolve, load, simulate
 from jaxhormone.cli.main import app
+from jaxhormone.data.pairs import read_pairs
+from jaxhormone.data.read import Options
+from jaxhormone.engine.protocol import Diagnostics, Outcome
+from jaxhormone.models.deconvolution.build import Choices
+from jaxhormone.models.deconvolution.design import design
+from jaxhormone.models.deconvolution.model import State
+from jaxhormone.models.deconvolution.pair.model import PairState
+from jaxhormone.models.deconvolution.population import jobs
+from jaxhormone.models.deconvolution.population.model import PopulationState
 from tests.conftest import CLEAR, series_of
 
 STUDY = replace(CLEAR, variation=0.1, effects={"pulse_mass": 2})
@@ -122,13 +131,20 @@ def test_a_population_of_pairs_is_linked_on_its_joint_evidence():
     assert not fit.converged and (fit.tables["effects"]["status"] == "not converged").all()
 
 
-@pytest.mark.slow
-def test_a_populations_lag_beyond_its_range_is_objected_to():
-    response = Response(half_life=(150, 150), error_sd=(0.03, 0.03), median_mass=1.2, lag=72)
-    table = simulate(scenario=replace(STUDY, response=response), subjects=4, seed=1).series
-    options = {"driver": "lh", "response": "fsh", "assume_link": True, "chains": 2, "draws": 100}
-    fit = deconvolve(table, population=True, group="group", **options)
-    assert "--interval" in fit.run["population"]["message"] and len(fit.problems) == 4
+def test_a_population_whose_lags_pile_up_at_a_limit_is_not_converged():
+    table = simulate(scenario=replace(CLEAR, response=Response()), subjects=2, seed=1).series
+    pairs, _ = read_pairs(table, "lh", "fsh", Options(), ("lh", "fsh"))
+    job = jobs.Cohort(pairs, [Choices()] * 2, design([x.driver for x in pairs])).job()
+
+    def objection(lag):
+        response = State({"lag": np.full((2, 5, 2), lag)}, None, None)
+        return job.objection(PopulationState(None, PairState(None, response, None)))
+
+    assert not objection(20.0) and "--interval" in objection(63.0)
+    sound = dict.fromkeys(("the population's lag", "0 lag", "1 lag"), Diagnostics(900, 1.0))
+    outcome = Outcome("not converged", "", ("shared", "ab"), sound, objection=objection(63.0))
+    shared, members = jobs.split(outcome, 2)
+    assert {x[:2] for x in (shared, *members)} == {("not converged", objection(63.0))}
 
 
 @pytest.mark.slow
