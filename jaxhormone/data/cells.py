@@ -12,6 +12,7 @@ from jaxhormone.errors import InputError
 
 MISSING = {"", ".", "-", "--", "–", "—", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null"}
 MISSING |= {"none", "missing"}
+MISSING_CODES = (-9, -99, -999)
 BELOW_LIMIT = re.compile(
     r"blq|bql|bld|bdl|bl?loq|([<≤]|below )\s*(l?lo[dq]|dl)|not detect(ed|able)|undetect(ed|able)",
     re.IGNORECASE,

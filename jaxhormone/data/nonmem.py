@@ -9,6 +9,7 @@ import pandas as pd
 
 from jaxhormone.core.dosing import Dose, rounded
 from jaxhormone.data import events, occasions, sources, times
+from jaxhormone.data.cells import MISSING_CODES
 from jaxhormone.data.events import Options
 from jaxhormone.data.grid import refuse
 from jaxhormone.data.occasions import Rows
@@ -17,7 +18,6 @@ from jaxhormone.data.study import Course, Measurements, Study
 from jaxhormone.errors import InputError
 
 Data = Source | Sequence[Source]
-MISSING_CODES = (-9, -99, -999)
 _DOSE_FIELDS = ["time", "ii", "addl", "amt", "dur", "is_depot"]
 
 

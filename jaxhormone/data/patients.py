@@ -11,7 +11,6 @@ import pandas as pd
 from jaxhormone.data import cells, header, sources
 from jaxhormone.data.columns import normalise, parse_label
 from jaxhormone.data.grid import Grid, refuse
-from jaxhormone.data.nonmem import MISSING_CODES
 from jaxhormone.data.options import TableOptions
 from jaxhormone.data.sources import Source
 from jaxhormone.errors import InputError
@@ -23,7 +22,7 @@ _REGISTER = re.compile(rf"child|(child|study|trial|hospital|clinic|chart|file|re
 _CENTRE = re.compile(rf"(cent(re|er)|site|study|trial|hospital|clinic)({_NUMBER}|_?name)?")
 MOST_CENTRES, RARE = 20, 0.01
 # A 9 is an age far more often than a code.
-_MISSING_CODES = (*MISSING_CODES, *(-x for x in MISSING_CODES if x < -9))
+_MISSING_CODES = (*cells.MISSING_CODES, *(-x for x in cells.MISSING_CODES if x < -9))
 _COUNTER = re.compile(r"(.+_)?(id|no|nr|number|#)|lp|index|row|unnamed_0")
 _SUMMARY = re.compile(r"mean|average|median|sd|std|sum|total|min(imum)?|max(imum)?", re.IGNORECASE)
 SEX_WORDS = dict.fromkeys(("m", "male", "boy", "man"), 0) | dict.fromkeys(
