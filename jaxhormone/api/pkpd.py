@@ -24,6 +24,7 @@ def fit_pkpd(
     out: PathLike | None = None,
     *,
     joint: bool = False,
+    compartments: int = Choices.compartments,
     centres: Mapping[str, Any] | None = None,
     priors: str = "default",
     mechanism: Mechanism | None = None,
@@ -38,7 +39,7 @@ def fit_pkpd(
     turnover model. The rest are the options of `jaxhormone pkpd fit`.
     """
     start = time.perf_counter()
-    choices = Choices(joint, priors, centres, mechanism)
+    choices = Choices(joint, priors, centres, mechanism, compartments)
     settings, reading = running.split({"max_sweeps": 20_000, **shared}, out, overwrite, choices)
     options = events.Options(**reading)
     studies, inputs = nonmem.read(data, options)

@@ -25,6 +25,7 @@ def fit(
         bool, typer.Option("--joint", help="Fit drug and response together, not in two stages.")
     ] = False,
     pk_only: Annotated[bool, typer.Option("--pk-only", help="Fit the drug alone.")] = False,
+    compartments: Annotated[int, typer.Option(help="The drug's: 1 or 2.")] = 2,
     centre: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=VALUE[,SPREAD]", help="One parameter's prior centre."),

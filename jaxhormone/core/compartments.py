@@ -1,7 +1,7 @@
 """The two-compartment model in closed form, as two modes that decay apart.
 
 Parameters are `cl`, `cld`, `vc` and `vt`; with a depot also `ka`, and perhaps `bioavailability`.
-They broadcast against a timeline's batch.
+They broadcast against a timeline's batch. Without `cld` and `vt` there is one compartment.
 """
 
 from collections.abc import Mapping
@@ -29,6 +29,9 @@ def _mean_decay(x: Array) -> Array:
 
 def modes(parameters: Parameters) -> tuple[Pair, Pair]:
     """The fast and the slow rate, and the concentration that a unit bolus gives each."""
+    if "vt" not in parameters:
+        rate = parameters["cl"] / parameters["vc"]
+        return (rate, rate), (0 * rate, 1 / parameters["vc"])
     cl, cld, vc, vt = (parameters[name] for name in ("cl", "cld", "vc", "vt"))
     leaving, outward, inward = cl / vc, cld / vc, cld / vt
     gap = leaving + outward - inward

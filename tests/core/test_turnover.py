@@ -106,3 +106,13 @@ def test_absorption_as_fast_as_a_mode_is_no_singularity():
     level = jax.value_and_grad(lambda ka: compartments.expose(p | {"ka": ka}, timeline)[1][-1])
     (value, slope), (lower, _), (upper, _) = (level(rate + x) for x in (0, -1e-4, 1e-4))
     np.testing.assert_allclose([value, slope], [(lower + upper) / 2, (upper - lower) / 2e-4], 1e-6)
+
+
+def test_one_compartment_follows_batemans_curve():
+    p, doses = {"cl": 2.8, "vc": 32.0, "ka": 1.5}, [Dose(0, 300, depot=True), Dose(0, 50)]
+    timeline, rate = dosing.timeline(doses, TIMES[1:]), 2.8 / 32
+    kept, unabsorbed = np.exp(-rate * TIMES[1:]), np.exp(-1.5 * TIMES[1:])
+    expected = (50 * kept + 300 * 1.5 / (1.5 - rate) * (kept - unabsorbed)) / 32
+    found = compartments.expose(p, timeline)[1][timeline.find(TIMES[1:])]
+    np.testing.assert_allclose(found, expected, rtol=1e-9)
+    assert compartments.terminal_half_life(p) == pytest.approx(np.log(2) / rate)

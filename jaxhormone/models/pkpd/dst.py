@@ -72,8 +72,9 @@ def _population(fit: Fit, choices: Choices) -> tuple[Population, Outcome]:
     # A volume is the same in L/kg whether AMT and DV are in µg or in mg.
     largest = float(fit.posterior["predictive"]["most_dose"].sel(study=name).max())
     near = suppression.DOSE / FARTHEST_DOSE, suppression.DOSE * FARTHEST_DOSE
+    volume = typical["vc"] + typical.get("vt", 0)
     for option, value, (low, high), unit in (
-        ("dose", typical["vc"] + typical["vt"], HORSE_VOLUME, "a volume of {:.3g}, hardly in L/kg"),
+        ("dose", volume, HORSE_VOLUME, "a volume of {:.3g}, hardly in L/kg"),
         ("dose", largest, near, "a largest total dose of {:.3g}, far from the test's 40 µg/kg"),
         (
             "threshold",

@@ -38,6 +38,10 @@ class Structure:
     mechanism: Mechanism | None = None
 
     @property
+    def has_tissue(self) -> bool:
+        return "vt" in self.names
+
+    @property
     def named_links(self) -> dict[str, Link]:
         return dict(zip(self.names, self.links, strict=True))
 

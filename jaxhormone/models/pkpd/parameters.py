@@ -44,6 +44,7 @@ SCALED = ("cl", "cld", "vc", "vt", "ka", "kavg", "kout", "ic50", "t0")
 """Their centres come from the data."""
 TIED = (("cl", "cld"), ("vc", "vt"))
 """Equal in the pooled fit, which would take differences between individuals for a deep tissue."""
+TISSUE = ("cld", "vt")
 CORRELATED = ("kavg", "kout", "ic50", "alpha", "t0")
 ERRORS = {"drug": ("drug_error",), "response": ("proportional_error", "additive_error")}
 

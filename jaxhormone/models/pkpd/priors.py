@@ -21,6 +21,7 @@ from jaxhormone.models.pkpd.parameters import (
     RESPONSE,
     SCALED,
     TIED,
+    TISSUE,
     Parameter,
     linked,
     named,
@@ -38,13 +39,16 @@ class Choices:
     priors: str = "default"
     centres: Mapping[str, Any] | None = None
     mechanism: Mechanism | None = None
+    compartments: int = 2
 
     def __post_init__(self) -> None:
         if self.priors not in ("default", "paper"):
             raise InputError(f"--priors is {self.priors!r}. Give default or paper.")
+        if self.compartments not in (1, 2):
+            raise InputError(f"--compartments is {self.compartments!r}. Give 1 or 2.")
         if self.mechanism and (taken := set(self.mechanism.parameters) & set(DRUG)):
             raise InputError(f"The mechanism's parameter {taken.pop()} is the drug's. Rename it.")
-        known = DRUG | self.response
+        known = self.drug | self.response
         for name in self.centres or ():
             if name not in known:
                 raise InputError(f"There is no parameter {name!r}. Give one of {', '.join(known)}.")
@@ -52,6 +56,10 @@ class Choices:
             given = self.given(name, parameter)
             if not (np.isfinite(linked(given.link, given.centre)) and 0 <= given.spread < 5):
                 raise InputError(f"The centre or spread of {name} is impossible. Correct it.")
+
+    @property
+    def drug(self) -> dict[str, Parameter]:
+        return {n: x for n, x in DRUG.items() if self.compartments == 2 or n not in TISSUE}
 
     @property
     def response(self) -> dict[str, Parameter]:
@@ -105,6 +113,7 @@ def _settle(
 
     marks = {name: np.array(list(parameters)) == name for pair in TIED for name in pair}
     ties = np.array([1.0 * marks[first] - marks[second] for first, second in TIED])
+    ties *= blank.structure.has_tissue
     prior, fits = np.diag((1.5 * np.asarray(blank.doubts)) ** -2) + 1e4 * ties.T @ ties, []
     for guess in guesses:
         model = centred(guess, guess.get("t0", 0.0))
@@ -146,8 +155,8 @@ def _blank(study: Study, kind: str, parameters: Mapping[str, Parameter], choices
 
 
 def drug_stage(study: Study, choices: Choices) -> Stage:
-    count = 4 + ("depot" in study.routes) + (len(study.routes) > 1)
-    parameters, found = dict(itertools.islice(DRUG.items(), count)), []
+    is_absent = {"ka": "depot" not in study.routes, "bioavailability": len(study.routes) < 2}
+    parameters, found = {n: x for n, x in choices.drug.items() if not is_absent.get(n)}, []
     for course in (x for x in study.courses if not x.drug.censored.all()):
         first, peak = min(x.time for x in course.doses), course.drug.values.argmax()
         hours, values = course.drug.times - first, course.drug.values

@@ -44,7 +44,9 @@ class StudyResult(NamedTuple):
 def _overall(outcomes: Sequence[Outcome]) -> Outcome:
     """A study is as good as its worst stage."""
     worst = max(outcomes, key=lambda x: ("converged", "not converged", "failed").index(x.status))
+    is_doubted = worst.status == "not converged" and worst.result.model.structure.has_tissue
     return worst._replace(
+        message=worst.message + " If the drug shows one phase, give --compartments 1." * is_doubted,
         result=None,
         diagnostics={name: y for x in outcomes for name, y in x.diagnostics.items()},
         sweeps=sum(x.sweeps for x in outcomes),

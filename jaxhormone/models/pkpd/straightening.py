@@ -16,7 +16,7 @@ NAMES = ("cl", "cld", "vc", "vt")
 
 
 def is_curved(model: Model) -> bool:
-    return "vc" in model.structure.names
+    return model.structure.has_tissue
 
 
 def _own(model: Model) -> slice:

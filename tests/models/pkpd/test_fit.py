@@ -92,6 +92,24 @@ def test_cefamandole_agrees_with_nlme_and_a_bad_study_fails_alone(shared_data):
 
 
 @pytest.mark.slow
+@pytest.mark.ci
+def test_an_oral_drug_with_one_compartment_is_recovered(tmp_path):
+    hours, random, rows = np.array([0.25, 0.5, 1, 2, 4, 6, 9, 12, 24]), np.random.default_rng(0), []
+    truth = {"cl": 2.8, "vc": 32, "ka": 1.5}
+    for person in range(8):
+        cl, vc, ka = random.lognormal(np.log([*truth.values()]), 0.2)
+        curve = 300 / (vc - cl / ka) * (np.exp(-cl / vc * hours) - np.exp(-ka * hours))
+        values = curve * random.lognormal(0, 0.1, len(hours))
+        rows += [(person, 0, 300, None), *((person, t, 0, x) for t, x in np.c_[hours, values])]
+    table = pd.DataFrame(rows, columns=["ID", "TIME", "AMT", "DV"])
+    fit = jaxhormone.fit_pkpd(table, tmp_path / "fit", route="depot", compartments=1)
+    found = fit.summary.query("subject == 'population'").set_index("quantity")
+    assert fit.converged and "vt" not in found.index
+    assert all(found["lower"][x] < y < found["upper"][x] for x, y in truth.items())
+    assert "followed one compartment" in (tmp_path / "fit/report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.slow
 def test_a_scripts_mechanism_is_fitted_after_an_absorbed_dose():
     hours, random, rows = np.array([0.25, 0.5, 1, 2, 4, 8]), np.random.default_rng(0), []
     for animal in "abc":
