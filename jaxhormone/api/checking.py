@@ -1,6 +1,5 @@
 """How a file is understood, without a fit. Nothing here may wait for JAX to be imported."""
 
-from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
@@ -183,8 +182,11 @@ def check(
         # Beside traits, what looks like several times may be ages or a patient's events.
         is_across = rowwise.upright(header.trimmed(tables[0])).is_transposed
         if is_across or len(clocks.labelled(labels)) > 1:
-            with suppress(InputError):
+            try:
                 return check(data, model="deconvolution", driver=driver, response=response, **given)
+            except InputError as error:
+                found = check(data, model="growth", **given)
+                return replace(found, notes=[*found.notes, f"If it holds series instead: {error}"])
     if model == "growth" or (not model and (target or (traits and not is_timed))):
         if not traits:
             raise InputError("Name a column of the patients' table with --target.")

@@ -113,7 +113,8 @@ def test_a_baseline_beside_occasions_loses_none(save):
 def test_patients_with_ages_as_headers_are_no_series(tmp_path):
     rows = [f"{i},{'MF'[i % 2]},88,103,117,129,140,152,163,{170 + i}" for i in range(40)]
     (tmp_path / "a.csv").write_text("\n".join(["id,sex,2,4,6,8,10,12,14,adult_height", *rows]))
-    assert "patients for `growth`: 40" in str(check(tmp_path / "a.csv"))
+    shown = str(check(tmp_path / "a.csv"))
+    assert "patients for `growth`: 40" in shown and "If it holds series instead: " in shown
 
 
 def test_series_may_be_called_times(save):
