@@ -127,6 +127,8 @@ def test_a_design_without_an_answer_is_refused_before_any_fit(columns, remedy):
         deconvolve(cohort(**columns))
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_groups_of_separate_fits(clear):
     series = [series_of(clear, x, group="a") for x in ("s001", "s002", "s003")]
     series += [

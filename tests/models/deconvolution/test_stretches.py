@@ -85,6 +85,8 @@ def test_crowded_tiles_ask_for_room():
     assert jax.jit(tiled)(model, crowded).is_short
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_stretches_keep_track_of_the_whole_concentration():
     model, state = long_record(exactness.USUAL)
 

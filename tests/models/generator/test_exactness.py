@@ -278,6 +278,8 @@ def enumerated():
     return {name: (x.sum(), np.linalg.norm(x - totals * x.sum())) for name, x in sums.items()}
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 @pytest.mark.parametrize("scheme", SCHEMES)
 def test_a_short_series_matches_enumeration(scheme, enumerated):
     def score(fault, count):

@@ -103,6 +103,8 @@ def test_held_out_rows_choose_nothing(small_search):
     assert first.folds[1].predictor.to_json() != second.folds[1].predictor.to_json()
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_the_estimator_finds_nothing_in_noise_and_ridge_in_a_line(small_search):
     random, regressor = np.random.default_rng(1), jaxhormone.GrowthRegressor(folds=2)
     x, noise = random.normal(size=(64, 3)), random.normal(size=64)
