@@ -75,7 +75,7 @@ def _described(found: list[Reading]) -> list[str]:
     alike: dict[tuple, list[str]] = {}
     for table, series, roles in found:
         roles = roles | {"Subjects": roles["Subjects"] or ["one, named after its table"]}
-        roles |= {"Unit": [x for x in [series[0].unit] if x != Series.unit]}
+        roles |= {"Unit": [*dict.fromkeys(x.unit for x in series if x.unit != Series.unit)]}
         roles |= {"Text": [_WESTERN] * (table.encoding == "cp1252")}
         lines = (f"  {role}: {', '.join(_few(own))}" for role, own in roles.items() if own)
         alike.setdefault(tuple(lines), []).append(table.name)

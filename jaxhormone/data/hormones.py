@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from jaxhormone.data import layout, wide
-from jaxhormone.data.columns import Column, normalise
+from jaxhormone.data.columns import AMOUNT, SUBJECT, Column, normalise
 from jaxhormone.data.grid import Grid
 from jaxhormone.data.layout import Layout
 from jaxhormone.data.options import Options
@@ -16,6 +16,10 @@ Known = Collection[str]
 KNOWN = ("lh", "fsh", "gh", "acth", "cortisol", "insulin")
 """Those of the deconvolution, for a check that does not wait for JAX."""
 _GENERIC_VALUE = re.compile(r"conc(entration)?|values?|levels?|y|dv|hormone|result|measurement")
+_SPECIMEN = re.compile(r"^(serum|plasma|blood) | (in )?(serum|plasma|blood|conc(entration)?)$")
+_UNIT = re.compile(rf"{AMOUNT}/[a-zµμ]?l")
+_NO_INITIALS = {"t", "tt", "ft", "e", "f", "p", "pg", "bg", "od", "bp", "sd", "se", "cv", "n"}
+"""What else is measured beside a hormone."""
 
 
 def named(columns: list[Column], hormone: str) -> list[Column]:
@@ -24,33 +28,92 @@ def named(columns: list[Column], hormone: str) -> list[Column]:
     return exact or [column for column in columns if hormone in column.key.split()]
 
 
+def _are_initials(table: Layout, wanted: str, known: Known, place: str) -> bool:
+    """Whether columns such as GH, DV or Y are subjects among others who go by their initials."""
+    names = {
+        x: [word for word in x.key.split() if not SUBJECT.fullmatch(word)]
+        for x in table.candidates
+        if not wide.is_detail(x) and table.body[x.position].nunique() > 3
+    }
+    letters = {x: "".join(words) for x, words in names.items()}
+    doubted = [x for x in names if x.key in known or _GENERIC_VALUE.fullmatch(x.key)]
+    rivals = [x for x in names if x not in doubted and letters[x] not in _NO_INITIALS]
+    if not all(len(x) <= 2 and x.isalpha() for x in letters.values()) or not rivals:
+        return False
+    if not doubted:
+        # "Patient GH" names no hormone.
+        return any(x in known for x in letters.values())
+    if doubted[0].unit != rivals[0].unit or (len(rivals) == 1 and named(doubted, wanted)):
+        return False
+    if len(rivals) > 3 or all(wanted and x.key in known and x.key != wanted for x in doubted):
+        return True
+    label = doubted[0].label
+    raise InputError(
+        f"{place}: column {label} may be a subject, like {rivals[0].label}, or hold all the "
+        f"values. Give --column {label!r} to read it alone, or else another name to the subject."
+    )
+
+
+def _have_one_unit(columns: list[Column]) -> bool:
+    units = {x.unit.casefold().replace("ug", "μg") for x in columns}
+    return len([*filter(_UNIT.fullmatch, units)]) <= 1
+
+
+def _check_alike(columns: list[Column], wanted: str, known: Known, place: str) -> None:
+    """A wide table's subjects are all of one analyte."""
+    labels = ", ".join(column.label for column in columns[:12])
+    shares = {word: len(named(columns, word)) / len(columns) for word in (*known, wanted)}
+    if 1 in shares.values():
+        return
+    if not wanted and (word := next(filter(shares.get, known), None)):
+        raise InputError(
+            f"{place}: only some of its columns ({labels}) name {word}. Give --hormone {word} to "
+            "read those or, if all are subjects, their own hormone or generic."
+        )
+    if not _have_one_unit(columns):
+        raise InputError(
+            f"{place} has columns in different units ({labels}). Name one with --column or, if "
+            "they are subjects, give them one unit."
+        )
+
+
 def value_columns(
     table: Layout, options: Options, known: Known, place: str
 ) -> tuple[list[Column], bool]:
     """The columns to fit, and whether each is a subject rather than a hormone."""
     wanted = normalise(options.hormone or "")
-    hormones = [c for c in table.candidates if c.key and c.key in (*known, wanted)]
-    # "Serum LH" is a hormone, but "LH 1" and "LH 2" are subjects.
+    may_be_wide = not (table.subject or table.analyte)
+    if may_be_wide and not options.column and _are_initials(table, wanted, known, place):
+        return wide.subjects(table.candidates, table.body, place), True
+    # "Serum LH" is a hormone, but "LH 1" and "LH 2" are subjects, even beside "FSH 1" and "FSH 2".
+    hormones = [
+        c for c in table.candidates if c.key and _SPECIMEN.sub("", c.key) in (*known, wanted)
+    ]
+    matching = named(table.candidates, wanted)
     mentioned = {word: own for word in known if (own := named(table.candidates, word))}
-    if len(mentioned) > 1 or len(table.candidates) == 1:
+    are_subjects = len(matching) > 1 and not any(named(matching, x) for x in {*known} - {wanted})
+    if (len(mentioned) > 1 and not are_subjects) or len(table.candidates) == 1:
         hormones = hormones or [column for own in mentioned.values() for column in own]
     generic = [c for c in table.candidates if _GENERIC_VALUE.fullmatch(c.key)]
-    is_wide = not (table.subject or table.analyte or hormones or generic)
+    is_wide = may_be_wide and not (hormones or generic)
     if options.column:
-        return [layout.find(table.candidates, options.column, "--column", place)], is_wide
+        column = layout.find(table.candidates, options.column, "--column", place)
+        return [column], is_wide and _have_one_unit(table.candidates)
     if not table.candidates:
         raise InputError(f"{place} has no column of values. Add one with numbers in it.")
     if is_wide:
         kept = wide.subjects(table.candidates, table.body, place)
+        # Beside those that name the hormone, the others are other analytes.
+        kept = named(kept, wanted) or kept
         if len(kept) < len(table.candidates):
             # What is left may be a hormone, as of "LH mean" and "LH SD".
             return value_columns(table._replace(candidates=kept), options, known, place)
+        _check_alike(kept, wanted, known, place)
         return kept, True
-    matching = named(table.candidates, wanted)
     choice = matching or (generic if wanted else []) or hormones or generic or table.candidates
     labels = ", ".join(column.label for column in table.candidates[:12])
     if len(choice) > 1:
-        option = "--hormone or --column" if hormones else "--column"
+        option = "--hormone or --column" if hormones and not matching else "--column"
         labels += f"; none is {wanted}" * bool(wanted and not matching)
         raise InputError(
             f"{place} has several columns of values ({labels}). Name one with {option}."

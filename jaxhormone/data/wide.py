@@ -12,7 +12,7 @@ from jaxhormone.errors import InputError
 
 _REPLICATE = re.compile(
     r"[\s_.,:-]*[(\[]?(?<![^\W\d_h])(rep(l|licate)?|dup(licate)?)"
-    r"([\s_.#-]*\d+|[\s_.-]+[a-d]|(?<=\Wdup)|(?<=licate))(?![^\W_])[)\]]?",
+    r"([\s_.#-]*\d+|[\s_.-]+[a-d]|(?<=[\W_]dup)|(?<=licate))(?![^\W_])[)\]]?",
     re.IGNORECASE,
 )
 """It starts a word, unless after an h: "LHrep1" is one, and "Prep 1" is not."""
