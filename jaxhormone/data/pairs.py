@@ -114,11 +114,13 @@ def _on_one_clock(driver: Series, response: Series) -> Pair:
             f"Subject {driver.subject}: the times of {driver.hormone} and {response.hormone} are "
             "of different kinds. Give both as elapsed times, clock times or timestamps."
         )
-    shift = response.origin - driver.origin
+    # The clocks may be of two time zones, or have changed between the two starts.
+    shift = response.origin - driver.origin - np.nan_to_num(response.utc_offset - driver.utc_offset)
     if np.isnan(shift):
         # One record may start just before midnight, and the other just after.
         shift = DAY * np.round((driver.times[0] - response.times[0]) / DAY)
-    return Pair(driver, replace(response, times=response.times + shift, origin=driver.origin))
+    response = replace(response, origin=driver.origin, utc_offset=driver.utc_offset)
+    return Pair(driver, replace(response, times=response.times + shift))
 
 
 def read_pairs(

@@ -12,7 +12,7 @@ from jaxhormone.data.grid import Grid, refuse
 from jaxhormone.data.hormones import Known
 from jaxhormone.data.layout import Layout
 from jaxhormone.data.options import Options
-from jaxhormone.data.series import Series
+from jaxhormone.data.series import FEWEST_TIMES, Series
 from jaxhormone.errors import InputError
 
 _REPLICATE = re.compile(r"rep(licate)?")
@@ -53,11 +53,18 @@ def _check_repeats(table: Layout, keys: pd.DataFrame, used: list[Column], place:
         is_late = repeated & (keys["time"] < keys.groupby("subject")["time"].cummax())
         is_run = is_late & (keys["time"].diff() > 0) & is_late.shift(fill_value=False)
         is_second = is_run.groupby(keys["subject"]).transform("mean") > 0.35
+        # A shorter run that follows a whole day may be that of a clock which began at midnight.
+        is_next_day = keys.groupby("subject")["time"].diff().between(-times.DAY, 60 - times.DAY)
+        is_second |= (
+            (is_next_day & is_run.shift(-2, fill_value=False))
+            .groupby(keys["subject"])
+            .transform("any")
+        )
         refuse(
             place,
             is_late & (is_second | (table.subject is None)),
             "the times start again. Give each series its own name in a column subject or, if "
-            "these are replicates, sort the rows by time.",
+            "these are replicates, sort the rows by time. If they pass midnight, add a column day.",
         )
 
 
@@ -82,10 +89,34 @@ def _values(
     values, censored, wrong = notation.column(texts)
     marked = pd.Series(wrong, texts.index)
     refuse(place, marked, lambda line: cells.unreadable(texts.loc[line]), column.label)
-    if options.detection_limit is None:
+    if (limit := options.detection_limit) is None:
         return values, censored
-    below = values < options.detection_limit
-    return np.where(below, options.detection_limit, values), censored | below
+    # Subtracting a blank leaves values a little under zero. A code stays, and fails its subject.
+    is_code = np.isin(values, (-1, *cells.MISSING_CODES))
+    is_code &= not ((values < 0) & ~is_code).any() or values < -9
+    below = (values < limit) & (values >= -5 * limit) & ~is_code
+    return np.where(below, limit, values), censored | below
+
+
+def _without_copies(
+    minutes: np.ndarray, values: np.ndarray, censored: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Replicates that nearly all agree exactly are one assay's.
+
+    As independent samples, they would show that there is no error.
+    """
+    samples = minutes, values, censored
+    if len(np.unique(minutes)) == len(minutes):
+        return samples
+    rows = pd.DataFrame({"time": minutes, "value": values, "censored": censored})
+    measured = rows[(values > 0) & ~censored]
+    replicates = measured[measured.duplicated("time", keep=False)]
+    if replicates["time"].nunique() < FEWEST_TIMES or (
+        replicates.duplicated(keep=False).mean() < 0.95
+    ):
+        return samples
+    kept = ~rows.duplicated().to_numpy()
+    return minutes[kept], values[kept], censored[kept]
 
 
 def _roles(
@@ -136,7 +167,10 @@ def _cohort(
         body[table.time.position], names, days, stated, options.time_unit, notation.decimal, place
     )
     _check_repeats(table, pd.DataFrame({"subject": names, "time": timing.minutes}), columns, place)
-    minutes, origins = timing.minutes.to_numpy(), np.broadcast_to(timing.origins, len(body))
+    if "elapsed" in table.time.key and np.isnan(timing.origins).all():
+        timing = timing._replace(origins=0.0, unit="hours and minutes elapsed")
+    minutes = timing.minutes.to_numpy()
+    origins, offsets = (np.broadcast_to(x, len(body)) for x in (timing.origins, timing.utc_offsets))
     groups = traits.groups(table, names, people, source) if options.group else {}
     units = traits.units(table, names, place)
     covariates = {
@@ -154,19 +188,19 @@ def _cohort(
         is_named = is_wide and (len(table.candidates) > 1 or (column.key and is_headed))
         for name, rows in members.items():
             person, visit = label if is_named else people.iloc[rows[0]], visits.iloc[rows[0]]
+            own = minutes[rows].repeat(len(each)), values[rows].ravel(), censored[rows].ravel()
             cohort.append(
                 Series(
                     f"{person}/{visit}" if visit else person,
-                    minutes[rows].repeat(len(each)),
-                    values[rows].ravel(),
-                    censored[rows].ravel(),
+                    *_without_copies(*own),
                     hormone=hormone,
                     unit=unit or units.get(name) or "concentration",
                     origin=origins[rows[0]],
                     group=groups.get(name, ""),
-                    covariates={label: own[name] for label, own in covariates.items()},
+                    covariates={label: x[name] for label, x in covariates.items()},
                     person=person,
                     visit=visit,
+                    utc_offset=offsets[rows[0]],
                 )
             )
     return cohort, timing.unit

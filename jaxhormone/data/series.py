@@ -22,8 +22,9 @@ class Series:
     Where `censored` is true, the value is the limit that the sample lay below. A zero is censored
     at the series' lowest stated limit, or else at its lowest positive value.
 
-    `origin` is when time zero was: in minutes since 1970 for timestamps, NaN for clock times of an
-    unknown day, and 0 for elapsed times.
+    `origin` is when time zero was: in minutes since 1970 on the local clock for timestamps, NaN for
+    clock times of an unknown day, and 0 for elapsed times. `utc_offset` is how many minutes that
+    clock was then ahead of UTC, if the timestamps say so.
 
     `subject` names the series. The series of one person's several visits share a `person`, which is
     otherwise the subject.
@@ -41,6 +42,7 @@ class Series:
     covariates: Mapping[str, float] = field(default_factory=dict)
     person: str = ""
     visit: str = ""
+    utc_offset: float = np.nan
 
     def __post_init__(self) -> None:
         times, values = np.asarray(self.times, float), np.asarray(self.values, float)
@@ -97,7 +99,11 @@ class Series:
         impossible = (self.values < 0) | np.isinf(self.values)
         if impossible.any():
             first = np.argmax(impossible)
-            return f"its value at {self.times[first]:g} min is {self.values[first]:g}. {SPELLING}"
+            value = f"{self.values[first]:g}"
+            return (
+                f"its value at {self.times[first]:g} min is {value}. {SPELLING} "
+                f"If it is a code, give --missing={value}."
+            )
         if not self.values.any():
             return "all its values are below an unknown limit. Give it with --detection-limit."
         return ""

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,7 @@ CLOCK = re.compile(
     r"(-)?(\d+)[:h]([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?\s*(?:([ap])\.?m\.?)?", re.IGNORECASE
 )
 STAMP = re.compile(r"\w{1,9}[-/. ]\w{1,9}[-/., ]+\d{1,4}[ T,]+\d{1,2}:\d\d.*")
+OFFSET = re.compile(r"(?i):\d\d[\d.]*(?: ?[ap]m)? ?(?:Z|([+-])(\d\d):?(\d\d)?)$")
 WITH_UNIT = re.compile(rf"(-?[\d.,]+) ?(h|{'|'.join(LONG_UNITS)})", re.IGNORECASE)
 
 
@@ -38,11 +40,12 @@ def is_time(cell: str) -> bool:
 
 
 class Timing(NamedTuple):
-    """`origins` say when each line's time zero was, as `Series.origin` does. `unit` is in words."""
+    """Each line's `Series.origin` and `Series.utc_offset` go with it. `unit` is in words."""
 
     minutes: pd.Series
     origins: pd.Series | float
     unit: str
+    utc_offsets: pd.Series | float = np.nan
 
 
 def _check(minutes: pd.Series, texts: pd.Series, place: str, noun: str = "time") -> pd.Series:
@@ -93,15 +96,17 @@ def _days(texts: pd.Series, subjects: pd.Series, place: str) -> pd.Series:
     return _from_stamps(texts, subjects, place, "date").minutes // DAY * DAY
 
 
+def _is_dated(days: pd.Series, subjects: pd.Series) -> pd.Series:
+    """A date that never changes may be that of the visit, rather than of each sample."""
+    return days.where(~cells.are_missing(days)).groupby(subjects).transform("nunique") > 1
+
+
 def _from_clock(
     clock: pd.Series, subjects: pd.Series, days: pd.Series | None, place: str
 ) -> Timing:
     if clock.max() > DAY or clock.min() < 0:
         return Timing(clock, np.nan, "hours and minutes")
-    # A date that never changes may be that of the visit, rather than of each sample.
-    dated = pd.Series(False, clock.index)
-    if days is not None:
-        dated = days.where(~cells.are_missing(days)).groupby(subjects).transform("nunique") > 1
+    dated = pd.Series(False, clock.index) if days is None else _is_dated(days, subjects)
     parts = [_in_order(own, place) for _, own in clock[~dated].groupby(subjects[~dated])]
     if days is not None and dated.any():
         parts.append(clock[dated] + _days(days[dated], subjects[dated], place))
@@ -109,9 +114,27 @@ def _from_clock(
     return Timing(minutes, np.nan, "times of day" + " with their dates" * bool(dated.any()))
 
 
-def _since_first(minutes: pd.Series, subjects: pd.Series) -> Timing:
-    origins = minutes.groupby(subjects).transform("min")
-    return Timing((minutes - origins).round(6), origins, "dates and times")
+def _since_first(
+    wall: pd.Series, subjects: pd.Series, place: str, offsets: pd.Series | float = np.nan
+) -> Timing:
+    """From minutes since 1970 on the local clock, which is `offsets` ahead of UTC."""
+    # Every sample may bear the date of the visit.
+    undated = (wall // DAY).groupby(subjects).transform("nunique") == 1
+    if _passes_midnight(clock := wall[undated] % DAY, subjects[undated]):
+        later = _from_clock(clock, subjects[undated], None, place).minutes - clock
+        wall = wall.add(later, fill_value=0).reindex(wall.index)
+    offsets = pd.Series(offsets, wall.index)
+    instants = wall - offsets.fillna(0)
+    first = instants.groupby(subjects).transform("idxmin")
+    start, origins, offsets = (first.map(x) for x in (instants, wall, offsets))
+    return Timing((instants - start).round(6), origins, "dates and times", offsets)
+
+
+def _utc_offset(text: str) -> float:
+    if not (match := OFFSET.search(text)):
+        return np.nan
+    sign, hours, minutes = match.groups("0")
+    return (-1 if sign == "-" else 1) * (60 * int(hours) + int(minutes))
 
 
 def _from_stamps(texts: pd.Series, subjects: pd.Series, place: str, noun: str = "time") -> Timing:
@@ -121,9 +144,14 @@ def _from_stamps(texts: pd.Series, subjects: pd.Series, place: str, noun: str = 
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             stamps = pd.to_datetime(texts, errors="coerce", utc=True, **style)
         minutes = (stamps - pd.Timestamp(0, tz="UTC").as_unit("s")).dt.total_seconds().round() / 60
-        readings.append(_since_first(minutes, subjects))
-    _check(max((x.minutes for x in readings), key=pd.Series.count), texts, place, noun)
-    complete = [reading for reading in readings if reading.minutes.notna().all()]
+        readings.append(minutes)
+    _check(max(readings, key=pd.Series.count), texts, place, noun)
+    offsets = texts.map(_utc_offset)
+    complete = [
+        _since_first(x + offsets.fillna(0), subjects, place, offsets)
+        for x in readings
+        if x.notna().all()
+    ]
     # Day and month the wrong way round put a month between consecutive days.
     shortest = min(complete, key=lambda reading: reading.minutes.max())
     if shortest.minutes.max() > 27 * DAY and not complete[0].minutes.equals(complete[-1].minutes):
@@ -148,15 +176,31 @@ def _lacks_colons(times: pd.Series, subjects: pd.Series) -> bool:
     return evenness(times) < evenness(times // 100 * 60 + times % 100) >= 0.8
 
 
-def _passes_midnight(minutes: pd.Series, subjects: pd.Series) -> bool:
-    """Whether hours or fractions of a day are those of the clock: they rise, but for one fall."""
-    steps, own = minutes.groupby(subjects).diff(), minutes.groupby(subjects)
-    falls, is_day = steps < 0, minutes.between(0, DAY).all()
-    wraps = falls & (steps + DAY <= 3 * steps[steps > 0].median())
-    # Elapsed times with a few rows out of place also fall once, but near an end.
-    inner = (own.cumcount() > 2) & (own.cumcount(ascending=False) > 1)
-    is_once = own.transform("last") <= own.transform("first")
-    return bool(is_day and falls.any() and (wraps & inner & is_once)[falls].all())
+def _passes_midnight(minutes: pd.Series, subjects: pd.Series, is_dated: bool = False) -> bool:
+    """Whether they are those of the clock: down the rows, they rise but for a fall at 24:00."""
+    own = minutes.groupby(subjects)
+    steps, first, last = own.diff(), own.transform("first"), own.transform("last")
+    if not ((steps < 0).any() and minutes.between(0, DAY).all()):
+        return False
+    short = 3 * np.median(_steps(minutes, subjects))
+    wraps = (steps < 0) & (steps + DAY).between(0, short, "right") & (minutes <= first)
+    # Elapsed times with a few rows out of place also fall, but near an end and across no pause.
+    wraps &= (own.cumcount() > 2) & (own.cumcount(ascending=False) > 1) | (first - last > short)
+    # Times that run from zero twice may be replicates, or another series.
+    wraps &= (first > short) | (last <= first) | (is_dated & (last < DAY * 2 / 3))
+    # A slip or two is then refused, rather than hiding the clock.
+    return bool(wraps.any() and ((steps < 0) & ~wraps).mean() <= 0.02)
+
+
+def _by_day(
+    minutes: pd.Series, subjects: pd.Series, days: pd.Series | None, place: str
+) -> pd.Series:
+    """In the order of sampling, as far as the days tell it. They need not be readable."""
+    if days is not None and (dated := _is_dated(days, subjects)).any():
+        with suppress(InputError):
+            order = (minutes + _days(days[dated], subjects[dated], place)).reindex(minutes.index)
+            return minutes.iloc[np.argsort(order.fillna(0).to_numpy(), kind="stable")]
+    return minutes
 
 
 def unit(stated: str, given: str | None, place: str) -> float | None:
@@ -184,6 +228,23 @@ def _check_minutes(times: pd.Series, subjects: pd.Series, place: str) -> None:
         )
 
 
+def _lacks_hours(
+    clock: pd.Series, subjects: pd.Series, stated: str, given: str | None, place: str
+) -> bool:
+    """Whether times such as 144:00 are minutes and seconds."""
+    steps, own = _steps(clock, subjects), clock.groupby(subjects)
+    if clock.max() <= DAY or not steps.size or np.median(steps) < 30:
+        return False
+    is_long = (own.max() - own.min()).max() > 2 * DAY
+    scale = unit(stated.partition(":")[0].replace("hh", "h").strip("[]"), given, place)
+    if scale is None and is_long:
+        raise InputError(
+            f"{place}: the times run to {clock.max() // 60:.0f}:{clock.max() % 60:02.0f}, which "
+            "may be hours or minutes. Give --time-unit h for h:mm, or min for mm:ss."
+        )
+    return scale == 1 and (is_long or clock.min() <= 0)
+
+
 def to_minutes(
     texts: pd.Series,
     subjects: pd.Series,
@@ -196,7 +257,9 @@ def to_minutes(
     """`texts`, and any `days` that go with times of day, are indexed by line."""
     if CLOCK.fullmatch(texts.iloc[0]):
         clock = _check(texts.map({x: _on_clock(x) for x in texts.unique()}), texts, place)
-        if stated.lower() in ("mm:ss", "min:s", "min:sec"):
+        if stated.lower() in ("mm:ss", "min:s", "min:sec") or (
+            texts.iloc[0].count(":") == 1 and _lacks_hours(clock, subjects, stated, given, place)
+        ):
             return Timing(clock / 60, 0.0, "minutes and seconds")
         return _from_clock(clock, subjects, days, place)
     if STAMP.fullmatch(texts.iloc[0]):
@@ -208,16 +271,19 @@ def to_minutes(
     scale = unit(stated, given, place)
     is_dated = times.between(*EXCEL_DAYS).all() and (times % 1 > 0).mean() > 0.5
     if is_dated and scale in (None, DAY):
-        return _since_first(((times - EXCEL_1970) * DAY * 60).round() / 60, subjects)
+        return _since_first(((times - EXCEL_1970) * DAY * 60).round() / 60, subjects, place)
     digits = times if scale is None and (times % 1 == 0).all() else (100 * times).round(6)
     if scale in (None, 60) and _lacks_colons(digits, subjects):
         return _from_clock(digits // 100 * 60 + digits % 100, subjects, days, place)
     if scale is None:
         _check_minutes(times, subjects, place)
-        return Timing(times, 0.0, "minutes, since no unit is given")
-    if scale >= 60 and _passes_midnight(times * scale, subjects):
-        return _from_clock(times * scale, subjects, days, place)
-    return Timing(times * scale, 0.0, [name for name, x in UNITS.items() if x == scale][-1])
+    minutes = times * (scale or 1)
+    ordered = _by_day(minutes, subjects, days, place)
+    if _passes_midnight(ordered, subjects.reindex(ordered.index), ordered is not minutes):
+        return _from_clock(minutes, subjects, days, place)
+    if scale is None:
+        return Timing(minutes, 0.0, "minutes, since no unit is given")
+    return Timing(minutes, 0.0, [name for name, x in UNITS.items() if x == scale][-1])
 
 
 def hour_of_day(text: str | float, where: str) -> float:
