@@ -16,10 +16,20 @@ EXAMPLE = "Write it as night=22:00-06:00, or in minutes as late=120-360."
 _NUMBER = r"-?\d+(?:\.\d*)?"
 
 
+def _may_be_elapsed(series: Series) -> bool:
+    """Times such as 0:00, 0:10 may count from the start as well as from midnight."""
+    return bool(series.origin == 0 or (np.isnan(series.origin) and series.times[0] < 60))
+
+
+def _own_zero(series: Series) -> float:
+    """The minute of the day at time zero, by the series' clock."""
+    return np.nan_to_num(series.origin) % DAY
+
+
 class TimeWindow(NamedTuple):
     """Minutes on the series' own axis, or of the day if `daily`.
 
-    `clock` is the minute of the day at time zero, for series that have only elapsed times.
+    `clock` is the minute of the day at time zero, for series whose times may be elapsed.
     """
 
     name: str
@@ -40,12 +50,13 @@ class TimeWindow(NamedTuple):
         """A row of start and end for each part of the record that lies within."""
         spans, (first, last) = np.array([[self.start, self.end]]), series.times[[0, -1]]
         if self.daily:
-            if series.origin == 0 and self.clock is None:
+            zero = self.clock if _may_be_elapsed(series) else _own_zero(series)
+            if zero is None:
                 raise InputError(
                     f"--window {self.name} is in clock time, and subject {series.subject} has "
-                    "elapsed times. Add --clock with the time of day at time zero."
+                    f"{'elapsed times' if series.origin == 0 else 'times that may be elapsed'}. "
+                    "Add --clock with the time of day at time zero: 00:00 if that is midnight."
                 )
-            zero = (self.clock or 0) if series.origin == 0 else np.nan_to_num(series.origin) % DAY
             days = np.arange(math.floor(first / DAY) - 1, math.ceil(last / DAY) + 2)
             spans = spans - zero + DAY * days[:, None]
         spans = np.clip(spans, first, last)
@@ -63,26 +74,50 @@ def _window(name: str, span: str, clock: float | None) -> TimeWindow:
     match = re.fullmatch(rf"\s*({_NUMBER})\s*-\s*({_NUMBER})\s*", span)
     if not match or float(match[1]) >= float(match[2]):
         raise InputError(f"--window {name} is {span!r}. {EXAMPLE}")
-    return TimeWindow(name, float(match[1]), float(match[2]))
+    return TimeWindow(name, float(match[1]), float(match[2]), False, clock)
 
 
 def parse(
     windows: str | Sequence[str] | Mapping[str, str] | None, clock: str | float | None
 ) -> tuple[TimeWindow, ...]:
     """Each is NAME=START-END. One without a name is called `window`."""
-    zero = None if clock is None else 60 * hour_of_day(clock, "--clock")
+    zero = None if clock is None else round(60 * hour_of_day(clock, "--clock"), 6) % DAY
     if isinstance(windows, Mapping):
         windows = [f"{name}={span}" for name, span in windows.items()]
     parts = [x.rpartition("=") for x in ([windows] if isinstance(windows, str) else windows or ())]
     found = tuple(_window(name.strip() or "window", span, zero) for name, _, span in parts)
     if len({x.name for x in found}) < len(found):
         raise InputError(f"Give each --window a name of its own. {EXAMPLE}")
+    if zero is not None and not found:
+        raise InputError("--clock only places a --window. Add one, or omit --clock.")
     return found
+
+
+def _check_zero(window: TimeWindow, cohort: Sequence[Series]) -> None:
+    """Series with a clock of their own must leave no doubt of where the window lies."""
+    # Beside elapsed times, --clock is for those alone.
+    is_mixed = any(series.origin == 0 for series in cohort)
+    for series in (x for x in cohort if not _may_be_elapsed(x)):
+        zero, first = _own_zero(series), series.times[0]
+        start = round(zero + first) % DAY
+        place = f"subject {series.subject} starts at {start // 60:02.0f}:{start % 60:02.0f}"
+        if not is_mixed and window.clock not in (None, round(zero), start):
+            raise InputError(
+                f"--clock is for elapsed times, and {place} by its own clock. Omit --clock or, if "
+                "the times are elapsed, call their column 'elapsed'."
+            )
+        is_settled = window.daily or window.clock == 0 or window.start >= series.duration
+        if np.isnan(series.origin) and not is_settled:
+            raise InputError(
+                f"--window {window} may count from midnight or from the first sample, since "
+                f"{place}. Give it in clock times, or add --clock 00:00 to count from midnight."
+            )
 
 
 def check(windows: Sequence[TimeWindow], cohort: Sequence[Series]) -> None:
     usable = [series for series in cohort if not series.problem]
     for window in windows:
+        _check_zero(window, usable)
         if usable and window.end - window.start < min(series.spacing for series in usable):
             raise InputError(
                 f"--window {window} is shorter than the time between samples. {EXAMPLE}"
