@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from jaxhormone.data import cells, header, times
-from jaxhormone.data.columns import AMOUNT, Column, parse_label
+from jaxhormone.data import amounts, cells, header, routes, times
+from jaxhormone.data.columns import Column, parse_label
 from jaxhormone.data.grid import Grid, refuse
 from jaxhormone.data.options import TableOptions
 from jaxhormone.errors import InputError
@@ -20,33 +20,12 @@ SYNONYMS = {
     "cens": ("blq", "bql", "bloq"),
     "lloq": ("loq",),
     "dvid": ("ytype",),
-    "dur": ("tinf", "duration"),
-    "route": ("adm",),
+    "route": ("adm", "admid"),
     "occ": ("occasion", "period", "per", "visit", "treatment", "trt"),
 }
 UNSUPPORTED = ("date", "dat1", "dat2", "dat3")
 DOSES, RESETS = (1, 4), (3, 4)
 _RESPONSE = re.compile(r"cort.*|resp.*|pd|effect|r")
-_VEIN = re.compile(r"\b(?:iv|intraven\w*)\b|^(?:bolus|inf|infusion|central)$")
-_DEPOT = re.compile(
-    r"\b(?:im|sc|sq|ip|po|per os|depot|sublingual|rectal|extravascular"
-    r"|(?:intramusc|subcut|intraperit|(?:per)?oral|(?:intra)?nasal|tablet|capsule)\w*)\b"
-)
-_INFUSION = re.compile(r"\binf(?:us\w*)?\b")
-_DOSE = re.compile(rf"dose(?: (?:level|group|{AMOUNT})\b.*)?")
-_MINUTES = times.UNITS | dict.fromkeys(("wk", "wks", "week", "weeks"), 7.0 * times.DAY)
-_SPELLINGS = {
-    r"µ|μ|micro|mc(?=g)": "u",
-    "milli": "m",
-    "nano": "n",
-    r"gram(me)?s?": "g",
-    r"iu\b": "u",
-    r"\bm(\^?-?2|²)": "sqm",
-}
-_MEASURE = re.compile(rf"{AMOUNT}|[mu]?l|sqm")
-_NO_UNIT = re.compile(
-    r"time|units?|amt|amount|dos(e|ing)|interval|duration|infusion|rate|bolus|per"
-)
 
 
 @dataclass(frozen=True)
@@ -68,32 +47,27 @@ class Options(TableOptions):
             times.hour_of_day(self.clock, "--clock")
 
 
-def _keys(columns: list[Column]) -> list[str]:
-    keys = [column.key for column in columns]
-    for name, others in SYNONYMS.items():
-        if found := next((x for x in (name, *others) if x in keys), None):
-            keys[keys.index(found)] = name
-    return keys
+def _renamed(columns: list[Column]) -> list[Column]:
+    """Where no column has NONMEM's own name, one of its other spellings takes it."""
+    for name in dict.fromkeys((*amounts.NAMES, *SYNONYMS)):
+        found = [x for x in columns if x.key == name]
+        if name in amounts.NAMES:
+            # A bare "duration" is the likeliest to be something else.
+            ranked = sorted(columns, key=lambda x: x.key.startswith("duration"))
+            found += filter(None, (amounts.named(x, name) for x in ranked))
+        found += [x for x in columns if name == "route" and routes.HEADER.fullmatch(x.key)]
+        found += [x for other in SYNONYMS.get(name, ()) for x in columns if x.key == other]
+        for own in found[:1]:
+            columns = [own._replace(key=name) if x.position == own.position else x for x in columns]
+    return columns
 
 
 def _header(grid: Grid) -> int:
     for index, row in enumerate(grid.rows):
-        if {"id", "time"} <= {*_keys([parse_label(0, cell) for cell in row.cells])}:
+        columns = _renamed([parse_label(*x) for x in enumerate(row.cells)])
+        if {"id", "time"} <= {x.key for x in columns}:
             return index
     raise InputError(f"{grid.name} has no header with ID and TIME. Add one, with AMT and DV.")
-
-
-def _check_one_dose(labels: pd.Series, table: pd.DataFrame, place: str) -> None:
-    """A column of doses may be in another unit than --dose, but must not contradict it."""
-    codes = _codes(labels.mask(labels.map(cells.is_missing), ""))
-    is_dosed = (codes != "").groupby([table[x] for x in ("study", "id", "occ")]).transform("any")
-    listed = codes[(codes != "") | ~is_dosed]
-    refuse(
-        place,
-        listed != listed.iloc[0],
-        "DOSE differs from that above, but --dose gives everyone the same. List each dose in a row "
-        "with AMT and omit --dose or, if all had the same amount, delete the column DOSE.",
-    )
 
 
 def _texts(grid: Grid, options: Options) -> tuple[pd.DataFrame, dict[str, str]]:
@@ -102,7 +76,8 @@ def _texts(grid: Grid, options: Options) -> tuple[pd.DataFrame, dict[str, str]]:
     first, *later = grid.rows[_header(grid) :]
     rows = [row for row in later if not row.cells[0].startswith("#")]
     columns, body = header.under(grid, first.cells, rows)
-    keys, where = _keys(columns), f"{grid.name}, line {first.line}"
+    columns = _renamed(columns)
+    keys, where = [x.key for x in columns], f"{grid.name}, line {first.line}"
     if "dv" not in keys:
         raise InputError(f"{grid.name} has no column DV. Add it, or rename one.")
     if "amt" not in keys and options.dose is None:
@@ -116,14 +91,14 @@ def _texts(grid: Grid, options: Options) -> tuple[pd.DataFrame, dict[str, str]]:
             raise InputError(f"{where}: {key.upper()} is not supported. Give TIME in hours.")
         if key in (*NUMBERS, *LABELS) and keys.count(key) > 1:
             raise InputError(f"{where}: there are two columns {key.upper()}. Delete one.")
-    known = {key: x for key, x in zip(keys, columns, strict=True) if key in (*NUMBERS, *LABELS)}
+    known = {x.key: x for x in columns if x.key in (*NUMBERS, *LABELS)}
     table = pd.DataFrame({key: body[x.position] for key, x in known.items()})
     table = table.reindex(columns=[*NUMBERS, *LABELS], fill_value="").astype(object)
     # NONMEM's custom for a row that is commented out.
     kept = table[~table["c"].str.upper().str.startswith("C")]
     for column in columns:
-        if options.dose and len(kept) and _DOSE.fullmatch(column.key):
-            _check_one_dose(body[column.position][kept.index], kept, grid.name)
+        if options.dose and len(kept):
+            amounts.check_one_dose(column, body[column.position][kept.index], kept, grid.name)
     return kept, {key: x.unit for key, x in known.items()}
 
 
@@ -205,16 +180,11 @@ def _check(table: pd.DataFrame, place: str) -> None:
         refuse(place, rows, reason)
 
 
-def _codes(labels: pd.Series) -> pd.Series:
-    """Compartments and kinds of sample, however they are spelled. 0 is none."""
-    return labels.str.lower().str.replace(r"[.,]0*$", "", regex=True).replace("0", "")
-
-
 def _responses(table: pd.DataFrame, place: str) -> pd.Series:
     """Of two kinds of sample, the higher number or the one named so."""
     samples = table[table["is_sample"]]
-    column = "dvid" if _codes(samples["dvid"]).any() else "cmt"
-    codes = _codes(samples[column]).mask(samples[column] == "0", "0")
+    column = "dvid" if routes.spelled(samples["dvid"]).any() else "cmt"
+    codes = routes.spelled(samples[column]).mask(samples[column] == "0", "0")
     kinds = sorted(codes.unique(), key=lambda x: (bool(_RESPONSE.fullmatch(x)), len(x), x))
     named = [kind for kind in kinds if _RESPONSE.fullmatch(kind)]
     if len(kinds) > 2 or (len(kinds) == 2 and len(named) != 1 and not all(map(str.isdigit, kinds))):
@@ -224,82 +194,6 @@ def _responses(table: pd.DataFrame, place: str) -> pd.Series:
         )
     response = named or kinds[1:] or (["2"] if column == "dvid" else [])
     return codes.isin(response).reindex(table.index, fill_value=False)
-
-
-def _depots(table: pd.DataFrame, route: str | None, place: str) -> pd.Series:
-    """A compartment is central if it is infused or sampled. One other may be a depot."""
-    codes, is_dose = _codes(table["cmt"]), table["is_dose"]
-    named = table["route"].str.lower().str.replace(".", "").str.replace("_", " ")
-    is_absorbed = is_dose & named.str.contains(_DEPOT)
-    is_unnamed = is_dose & (named.str.contains(_VEIN) == is_absorbed)
-    is_infusion = is_dose & (table["dur"] > 0)
-    dosed = sorted(codes[is_dose].unique())
-    central = {"central", *codes[is_infusion], *codes[table["is_sample"] & ~table["is_response"]]}
-    if len(dosed) == 2 and all(map(str.isdigit, dosed)) and not central & set(dosed):
-        central.add(dosed[1])
-    if central <= {"central", ""} and "depot" not in dosed:
-        central |= set(dosed)
-    is_depot = is_dose & ~codes.isin([*central, ""])
-    if route:
-        is_depot = is_dose & (route == "depot")
-    elif is_unnamed.any() and max(codes[x].nunique() for x in (is_depot, is_dose & ~is_depot)) > 1:
-        raise InputError(
-            f"{place} has doses into CMT {', '.join(dosed)}. Only the central compartment and one "
-            "depot are supported: give central doses the CMT of the drug's samples, or use --route."
-        )
-    else:
-        # Without a CMT or a duration to tell, an unknown word would become a bolus.
-        is_open = named.str.contains("[a-z]") & ~is_depot & ~is_infusion
-        refuse(
-            place,
-            is_unnamed & (is_open | (named[is_dose].nunique() > 1)) & (len(dosed) < 2),
-            lambda line: (
-                f"the route {table['route'][line] or '.'!r} is not known. Give ROUTE or ADM as iv, "
-                "im, sc or oral, or use --route."
-            ),
-        )
-        is_depot = is_depot.where(is_unnamed, is_absorbed)
-    # A loading bolus may share the label of its infusion.
-    is_timed = is_infusion.groupby([table[x] for x in ("study", "id", "occ")]).transform("any")
-    refuse(
-        place,
-        is_dose & named.str.contains(_INFUSION) & ~is_timed & (route != "depot"),
-        "this infusion has no RATE or DUR. Give one or, for a bolus, set ROUTE to iv.",
-    )
-    into_response = (
-        is_depot & codes.isin(codes[table["is_response"]]) & (codes != "") & (route is None)
-    )
-    refuse(place, into_response, "a dose into the response's CMT is not supported. Correct CMT.")
-    refuse(place, is_depot & is_infusion, "an infusion into a depot is not supported.")
-    return is_depot
-
-
-def _words(unit: str) -> list[str]:
-    """Of a header's unit, in one spelling."""
-    unit = unit.lower()
-    for spelling, usual in _SPELLINGS.items():
-        unit = re.sub(spelling, usual, unit)
-    return re.findall(r"[^\W\d_]+", unit)
-
-
-def _minutes(name: str, units: dict[str, str], place: str) -> float | None:
-    """The time in this column's unit, if it has one. The rest of RATE's must be AMT's."""
-    unit, words = units[name], _words(units[name])
-    own, amounts = ({*filter(_MEASURE.fullmatch, x)} for x in (words, _words(units.get("amt", ""))))
-    if name == "rate" and own and amounts and own != amounts:
-        raise InputError(
-            f"{place}: RATE is in {unit}, but AMT in {units['amt']}. Give RATE in AMT's unit per "
-            "time, or give DUR."
-        )
-    if word := next((x for x in words if x in _MINUTES), None):
-        count = re.search(rf"(?:/|per) ?([1-9]\d*) ?{word}", unit.lower())
-        return _MINUTES[word] * (int(count[1]) if count else 1)
-    if any(x not in own and not _NO_UNIT.fullmatch(x) for x in words) and unit != units["time"]:
-        raise InputError(
-            f"{place}: the unit {unit!r} of {name.upper()} is not known. Give its time in s, min, "
-            "h, d or weeks."
-        )
-    return None
 
 
 def _to_hours(table: pd.DataFrame, units: dict[str, str], options: Options, place: str) -> None:
@@ -313,7 +207,7 @@ def _to_hours(table: pd.DataFrame, units: dict[str, str], options: Options, plac
     minutes = minutes or 60.0
     for name in ("time", "dur", "ii", "rate"):
         is_used = name != "time" and (table[name] > 0).any()
-        hours = ((is_used and _minutes(name, units, place)) or minutes) / 60
+        hours = ((is_used and amounts.minutes(name, units, place)) or minutes) / 60
         table[name] *= 1 / hours if name == "rate" else hours
     has_both = (table["rate"] > 0) & (table["dur"] > 0)
     refuse(
@@ -337,5 +231,5 @@ def read(grid: Grid, options: Options) -> pd.DataFrame:
     # A row below the limit is often marked as missing too, but is a measurement.
     table["is_sample"] = (table["evid"] == 0) & (is_measured | (table["cens"] == 1))
     table["is_response"] = _responses(table, place)
-    table["is_depot"] = _depots(table, options.route, place)
+    table["is_depot"] = routes.depots(table, options.route, place)
     return table

@@ -130,6 +130,19 @@ def test_routes_units_and_guessed_limits(read):
         ("AMT (mg),RATE (ug/h)", "2,1000", "RATE is in ug/h, but AMT in mg"),
         ("AMT (mg/kg),RATE (mg/h)", "2,1", "but AMT in mg/kg"),
         ("AMT,ADDL,II (months)", "6,1,2", "'months' of II"),
+        ("AMT,DUR_min", "6,30", Dose(0, 6, 0.5)),
+        ("AMT,Duration,TINF_H", "6,9,3", Dose(0, 6, 3)),
+        ("AMT,Infusion duration (min)", "6,30", Dose(0, 6, 0.5)),
+        ("AMT,INFDUR", "6,3", Dose(0, 6, 3)),
+        ("AMT_mg,RATE_mg_min", "60,1", Dose(0, 60, 1)),
+        ("AMT,Infusion rate (mg/0.5 h)", "6,1", Dose(0, 6, 3)),
+        ("AMT_mg,RATE_ug_h", "2,1000", "RATE is in ug/h, but AMT in mg"),
+        ("AMT,DUR_DIABETES,Heart rate", "6,9,70", Dose(0, 6)),
+        ("AMT,ADM,EXROUTE", "6,1,ORAL", Dose(0, 6, 0, True)),
+        ("AMT,Route of administration", "6,oral", Dose(0, 6, 0, True)),
+        ("AMT,ROUTE", "6,intravascular", Dose(0, 6)),
+        ("AMT,ROUTE", "6,non-iv", "'non-iv' is not known"),
+        ("AMT,ROUTE", "6,INTRAVENOUS DRIP", "this infusion has no RATE or DUR"),
         ("AMT,ROUTE", "6,Tablet", Dose(0, 6, 0, True)),
         ("AMT,ROUTE", "6,per os", Dose(0, 6, 0, True)),
         ("AMT,ROUTE", "6,s.c. bolus", Dose(0, 6, 0, True)),
@@ -157,6 +170,33 @@ def test_one_dose_for_all_must_not_contradict_the_table(read):
     for other in (20, 0):
         with pytest.raises(InputError, match="line 4: DOSE differs"):
             read(text.format(other), dose=10)
+
+
+@pytest.mark.parametrize("label", ["Dose", "DOSEA", "EXDOSE", "Amount", "Actual dose", "DoseMg"])
+def test_doses_are_compared_as_numbers_under_any_name(read, label):
+    text = f"ID,TIME (h),{label},Time after dose,DV\n1,1,2.5,1,5\n2,2,{{}},2,9\n"
+    read(text.format("2.50"), dose=1)
+    with pytest.raises(InputError, match=f"line 3: {label} differs"):
+        read(text.format(5), dose=1)
+
+
+def test_one_dose_for_all_hides_no_second(read):
+    text = "ID,TIME (h),Dose,DV\n1,0,100,.\n1,1,.,9\n1,12,{},.\n1,13,.,11\n"
+    read(text.format("."), dose=100)
+    with pytest.raises(InputError, match="line 4: Dose lists a later dose"):
+        read(text.format(100), dose=100)
+
+
+def test_an_unknown_route_needs_its_own_duration_or_cmt(read):
+    text = "ID,TIME,AMT,ROUTE,CMT,DUR,DV\n1,0,5,iv,2,.,.\n1,1,5,pump,{},.\n1,2,.,.,2,.,7\n"
+    assert read(text.format("2,3"))[0].courses[0].doses[1] == Dose(1, 5, 3)
+    assert read(text.format("1,."))[0].courses[0].doses[1] == Dose(1, 5, 0, True)
+    with pytest.raises(InputError, match="line 3: the route 'pump'"):
+        read(text.format("2,."))
+
+
+def test_a_route_may_stand_only_beside_the_samples(read):
+    assert read("ID,TIME,AMT,ROUTE,DV\n1,0,5,.,.\n1,1,.,oral,7\n")[0].routes == ["depot"]
 
 
 def test_mavoglurant(shared_data):
