@@ -1,7 +1,7 @@
 """A table with a row for each patient, as numbers."""
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,12 +17,13 @@ from jaxhormone.errors import InputError
 
 _NUMBER, _WHO = "_?(id|no|nr|number|code|#)", "subject|subj|patient|participant|person"
 _PATIENT = re.compile(rf"id|p(at)?id|name|mrn|({_WHO}|child|case|record)({_NUMBER}|_?name)?")
-_PERSON = re.compile(rf"p(at)?id|mrn|usubjid|pesel|{_WHO}|({_WHO}|nhs|medical_record){_NUMBER}")
+_PERSON = re.compile(rf"(p|pat)?id|mrn|usubjid|pesel|{_WHO}|({_WHO}|nhs|medical_record){_NUMBER}")
 _REGISTER = re.compile(rf"child|(child|study|trial|hospital|clinic|chart|file|registry){_NUMBER}")
-_CENTRE = re.compile(rf"(cent(re|er)|site|study|trial|hospital|clinic)({_NUMBER}|_?name)?")
-MOST_CENTRES, RARE = 20, 0.01
-# A 9 is an age far more often than a code.
-_MISSING_CODES = (*cells.MISSING_CODES, *(-x for x in cells.MISSING_CODES if x < -9))
+_CENTRE = re.compile(
+    rf"(cent(re|er)|site|study|trial|hospital|clinic)({_NUMBER}|_?name)?|redcap_data_access_group"
+)
+_UNIVERSAL = re.compile(rf"usubjid|pesel|nhs{_NUMBER}")
+MOST_CENTRES, MOST_COINCIDENCES, RARE = 20, 20, 0.01
 _COUNTER = re.compile(r"(.+_)?(id|no|nr|number|#)|lp|index|row|unnamed_0")
 _SUMMARY = re.compile(r"mean|average|median|sd|std|sum|total|min(imum)?|max(imum)?", re.IGNORECASE)
 SEX_WORDS = dict.fromkeys(("m", "male", "boy", "man"), 0) | dict.fromkeys(
@@ -70,14 +71,6 @@ def key(label: str) -> str:
     plain += " sds" * (name.unit.lower() in ("sds", "z", "z-score"))
     plain = re.sub(r"igf ?(1|i)\b", "igf1", plain).replace("igfbp 3", "igfbp3")
     return "sex" if plain == "gender" else plain.replace(" ", "_")
-
-
-def are_codes(values: pd.Series, usual: pd.Series) -> pd.Series:
-    """Codes for a missing value, which unlike a height of 99 cm lie far from the `usual` values."""
-    usual = usual[~usual.isin(_MISSING_CODES)]
-    low, high = usual.min(), usual.max()
-    is_low = (values < 0) & ((values < 2 * low - high) | (low >= 0))
-    return values.isin(_MISSING_CODES) & (is_low | (values > 0) & (values > 2 * high - low))
 
 
 def _texts(
@@ -160,17 +153,52 @@ def _copies(texts: pd.DataFrame) -> pd.Series:
     return is_copy & bool(expected < RARE)
 
 
-def _repeated(texts: pd.DataFrame, keys: list[list[str]], labels: list[str]) -> pd.Series:
+def _repeated(
+    texts: pd.DataFrame, keys: list[list[str]], labels: list[str], missing: Sequence[str]
+) -> pd.Series:
     """By each of `keys`, an ID and the columns that it counts within, or else by the whole row."""
     found, is_named = pd.Series("", texts.index), pd.Series(False, texts.index)
     for name, *within in keys:
-        is_given = ~cells.are_missing(texts[name])
+        numbers, _, is_word = cells.Notation(".", [*missing, "unknown"]).column(texts[name])
+        is_given = is_word | ~np.isnan(numbers)
         is_named |= is_given
         found = found.mask(
-            is_given & texts.duplicated([name, *within]), f"{name} " + texts[name].str[:40]
+            texts.duplicated([name, *within]) & is_given, f"{name} " + texts[name].str[:40]
         )
     is_copy = _copies(texts.drop(columns=[*labels, ""], errors="ignore"))
     return found.mask(is_copy & ~is_named, "this row")
+
+
+def _has_one_sex(texts: pd.DataFrame, name: str) -> bool | None:
+    """Whether rows that share a value do, as one person's would. None if sex cannot tell."""
+    sex = texts.get("sex", pd.Series("", texts.index))
+    sex = sex[~cells.are_missing(sex)].str[:1].str.lower()
+    shared = sex[texts[name].duplicated(keep=False)].groupby(texts[name]).nunique()
+    # A few may be mistyped.
+    return bool((shared > 1).mean() < 0.1) if sex.nunique() > 1 else None
+
+
+def _persons(texts: pd.DataFrame, free: list[str]) -> list[str]:
+    """The columns that number people. A unique record number says nothing of whose it is."""
+    # With two values, "patient" is a yes or no.
+    found = [x for x in free if _PERSON.fullmatch(x) and texts[x].nunique() >= min(3, len(texts))]
+    # "Hospital no" and "Study ID" number patients, or else hospitals and studies.
+    registers = [x for x in free if _REGISTER.fullmatch(x) and texts[x].nunique() > MOST_CENTRES]
+
+    def is_group(name: str) -> bool:
+        has_one_sex = _has_one_sex(texts, name)
+        is_mixed = name.endswith(("id", "code")) if has_one_sex is None else not has_one_sex
+        return is_mixed and 2 * texts[name].nunique() <= len(texts)
+
+    has_other = found or any(texts[x].is_unique for x in registers)
+    return found + [x for x in registers if not (has_other and is_group(x))]
+
+
+def _within(texts: pd.DataFrame, name: str, centres: list[str]) -> list[str]:
+    """Each centre may number its own patients, but then a shared number is not always one sex."""
+    repeats = texts[name][~cells.are_missing(texts[name])].duplicated().sum()
+    is_same = repeats > MOST_COINCIDENCES and _has_one_sex(texts, name)
+    return [] if is_same or _UNIVERSAL.fullmatch(name) else [x for x in centres if x != name]
 
 
 def _is_summary(texts: pd.DataFrame, ids: pd.Series) -> pd.Series:
@@ -185,7 +213,7 @@ def _is_summary(texts: pd.DataFrame, ids: pd.Series) -> pd.Series:
 
 
 def _ids(
-    texts: pd.DataFrame, protected: Collection[str], chosen: str | None, place: str
+    texts: pd.DataFrame, protected: Collection[str], options: Options, place: str
 ) -> tuple[pd.Series, list[str], pd.Series]:
     """Each row's name, the columns that label rows rather than measure them, and the repeats."""
 
@@ -196,30 +224,30 @@ def _ids(
             own.is_unique and bool(is_long or _COUNTER.fullmatch(name))
         )
 
-    free = [name for name in texts.columns if name and name not in protected]
+    free, chosen = [x for x in texts.columns if x and x not in protected], options.id_column
     people, serials = [x for x in free if _PATIENT.fullmatch(x)], [x for x in free if is_serial(x)]
     if chosen and key(chosen) not in texts:
         raise InputError(
             f"{place} has no column {chosen!r}. Give --id-column one of: {', '.join(free[:12])}."
         )
     given = [key(chosen)] if chosen else []
-    # With two values, "patient" is a yes or no.
-    persons = [x for x in free if _PERSON.fullmatch(x) and texts[x].nunique() >= min(3, len(texts))]
-    # "Hospital no" and "Study ID" number patients, or else a few hospitals and studies.
-    registers = [x for x in free if _REGISTER.fullmatch(x) and texts[x].nunique() > MOST_CENTRES]
-    centres = [x for x in free if _CENTRE.fullmatch(x) and x not in registers]
+    persons = _persons(texts, free)
+    centres = [x for x in free if _CENTRE.fullmatch(x) and x not in persons]
 
     def best(names: list[str]) -> list[str]:
         return ([x for x in names if texts[x].is_unique] or names)[:1]
 
-    # A unique record number says nothing of whose record it is.
-    shown, whose = given or best(people), given or best(persons or registers)
-    names = shown or [x for x in serials if texts[x].is_unique] or whose
+    # USUBJID exists because SUBJID repeats, and initials repeat beside any numbered ID.
+    numbered = [x for x in persons if texts[x].str.contains(r"\d").any()]
+    whose = [x for x in persons if x in numbered or texts[x].str.len().max() > 3 or not numbered]
+    whose = [x for x in whose if x != "subjid" or "usubjid" not in whose]
+    shown = given or best(["usubjid"] if "usubjid" in whose else people)
+    names = shown or [x for x in serials if texts[x].is_unique] or best(whose)
     ids = texts[names[0]] if names else pd.Series(range(1, len(texts) + 1), texts.index).astype(str)
     refuse(place, _is_summary(texts, ids), "this row is no patient's. Delete it, or give its ID.")
-    labels = list(dict.fromkeys(given + people + serials + persons + registers))
-    keys = [[x] for x in shown] + [[x, *centres] for x in whose]
-    return ids, labels, _repeated(texts, keys, labels)
+    labels = list(dict.fromkeys(given + people + serials + persons))
+    keys = [[x, *_within(texts, x, centres)] for x in given or dict.fromkeys(shown + whose)]
+    return ids, labels, _repeated(texts, keys, labels, options.missing)
 
 
 def read(
@@ -241,7 +269,7 @@ def read(
     if others:
         raise InputError(f"{source!s} holds several tables. Name the file of patients.")
     (texts, labels), place = _texts(grid, expected, aliases or {}), grid.name
-    ids, unused, repeated = _ids(texts, expected, options.id_column, place)
+    ids, unused, repeated = _ids(texts, expected, options, place)
     texts = texts.drop(columns=[*unused, ""], errors="ignore")
     notation = options.notation(texts[[name for name in texts.columns if wanted(name)]], grid)
     numbers = pd.DataFrame(index=texts.index)

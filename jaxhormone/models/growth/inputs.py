@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxhormone.data.patients import are_codes
+from jaxhormone.data.grid import refuse
 from jaxhormone.errors import InputError
 from jaxhormone.models.growth import references
 from jaxhormone.models.growth.references import BY, Reference
@@ -80,15 +80,6 @@ def refuse_unused(given: Collection[str], scores: Collection[str], place: str) -
         )
 
 
-def coded(values: pd.Series, usual: pd.Series) -> list[Problem]:
-    """A problem for each code for a missing value in a column."""
-    remedy = "looks like a code. Give --missing={0:g} or, if it was measured, write {0:g}.01."
-    return [
-        Problem(str(values.name), values == x, f"{x:g} in {values.name} {remedy.format(x)}")
-        for x in values[are_codes(values, usual)].unique()
-    ]
-
-
 def _score(table: pd.DataFrame, score: Score, reference: Reference, place: str) -> pd.Series:
     """Infinite where the reference does not hold."""
     for column in (score.at, score.sex):
@@ -139,11 +130,31 @@ def derive(
     return table, [x for x in problems if x.rows.any()]
 
 
+def _gaps(table: pd.DataFrame, given: Mapping[str, Reference], place: str) -> pd.DataFrame:
+    """How far each ready score is from that of the raw measurement beside it."""
+    ready = [x for x in SCORES if x in table and table[x].notna().any()]
+    scored = derive(table.drop(columns=ready), given, place)[0].reindex(columns=ready)
+    return (scored - table[ready]).abs()
+
+
+def refuse_contradicted(
+    scores: Collection[str], table: pd.DataFrame, given: Mapping[str, Reference], place: str
+) -> None:
+    """Where one of `scores` is ready, it must be on the reference in use."""
+    gaps = _gaps(table, given, place)
+    for name in gaps.columns:
+        if name in scores and (gap := gaps[name].median()) >= SAME_SDS:
+            reason = (
+                f"{name} is typically {gap:.2f} from the score of {SCORES[name].raw} on the "
+                f"reference in use. Delete that column, or train with its own --reference."
+            )
+            refuse(place, gaps[name] >= SAME_SDS, reason)
+
+
 def ready_heights(table: pd.DataFrame, place: str) -> list[str]:
     """The height scores whose reference is unknown: ready, and not the WHO's of the raw column."""
-    ready = [x for x in HEIGHTS if x in table and table[x].notna().any()]
-    who = derive(table.drop(columns=ready), {}, place)[0].reindex(columns=ready)
-    ready = [x for x in ready if not (who[x] - table[x]).abs().median() < SAME_SDS]
+    gaps = _gaps(table, {}, place)
+    ready = [x for x in HEIGHTS if x in gaps and not gaps[x].median() < SAME_SDS]
     # These are subtracted from one another, so they share a reference.
     own = {"height_sds", "previous_height_sds", "treated_height_sds"}
     return sorted({*ready} | own) if own & {*ready} else ready

@@ -1,5 +1,6 @@
 """A trained model's predictions for new patients."""
 
+import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 from jaxhormone.data.grid import refuse
 from jaxhormone.data.patients import Patients
 from jaxhormone.errors import InputError
-from jaxhormone.models.growth import inputs, units
+from jaxhormone.models.growth import codes, inputs, units
 from jaxhormone.models.growth.conformal import Errors
 from jaxhormone.models.growth.learning import Predictor
 from jaxhormone.models.growth.references import Reference
@@ -17,6 +18,18 @@ from jaxhormone.results.learned import GrowthModel
 
 def _listed(marks: pd.DataFrame, separator: str = "; ") -> list[str]:
     return [separator.join(marks.columns[row]) for row in marks.to_numpy(bool)]
+
+
+def _stages(model: GrowthModel, patients: Patients) -> pd.Series:
+    """The rows whose puberty may be a Tanner stage. Stage 1 would pass for a yes."""
+    saved, values = model.parameters, patients.numbers["puberty"]
+    header = patients.units["puberty"].lower()
+    is_trained = header == saved.get("units", {}).get("puberty", "").lower()
+    is_suspect = (re.search("tanner|stage", header) and not is_trained) or (
+        "puberty" in saved.get("worded", ()) and "yes" not in header
+    )
+    is_yes_or_no = "puberty" in patients.worded or (values == 0).any()
+    return values.between(1 if is_suspect and not is_yes_or_no else 2, 5)
 
 
 def _check_scales(model: GrowthModel, patients: Patients) -> None:
@@ -37,10 +50,9 @@ def _check_scales(model: GrowthModel, patients: Patients) -> None:
                 f"{place}: column {name} holds words, but the model was trained on numbers from "
                 f"{least:g} to {most:g}. Give those."
             )
-        # Stage 1 would pass for a yes.
         if name == "puberty" and is_binary:
             reason = "the model was trained on yes and no, not on stages. Write those."
-            refuse(place, patients.numbers[name].between(2, 5), reason, name)
+            refuse(place, _stages(model, patients), reason, name)
 
 
 def _scores(
@@ -64,6 +76,7 @@ def _scores(
     own = {name: given[x.reference] for name, x in unknown.items() if x.reference in given}
     references = saved["references"] | own
     guessed = [x for x in inputs.HEIGHTS if x in unknown and x not in own]
+    inputs.refuse_contradicted(needed - {*guessed}, table, references, place)
     rows = inputs.resting_on(guessed, names, table, references, place)
     table, problems = inputs.derive(table, references, place)
     for name, odd, reason in problems:
@@ -82,9 +95,9 @@ def _derive(
 ) -> tuple[pd.DataFrame, list[inputs.Problem]]:
     """The table with its scores, and blank where a row has a problem."""
     table, target = patients.numbers.copy(), model.run["target"]
-    ranges, problems = model.inputs.set_index("input")[["least", "most"]].T, []
-    for name in ranges.columns.intersection(table.columns):
-        problems += inputs.coded(table[name], ranges[name])
+    ranges = model.inputs.set_index("input")[["least", "most"]].T
+    known = inputs.needs([*ranges.columns, target])
+    problems = codes.find(table[[x for x in table.columns if x in known]], target, ranges)
     for name, rows, _ in problems:
         table[name] = table[name].mask(rows)
     if target in inputs.TARGETS:

@@ -12,7 +12,7 @@ from jaxhormone.data.patients import Patients
 from jaxhormone.engine import compiler, hardware, runner
 from jaxhormone.engine.protocol import Reporter
 from jaxhormone.errors import InputError
-from jaxhormone.models.growth import inputs, tables
+from jaxhormone.models.growth import codes, inputs, tables
 from jaxhormone.models.growth.references import Reference
 from jaxhormone.models.growth.validation import Plan, validate
 from jaxhormone.results.assemble import provenance
@@ -53,9 +53,11 @@ def _choose(
     offered = inputs.candidates(table, target) if is_clinical else list(table.columns)
     offered = [x for x in offered if x != target and not inputs.sources(x) & {*exclude}]
     rows, needed = table[table[target].notna()], inputs.needs([*offered, target])
-    measured = (x for name, x in patients.numbers.items() if name in needed - {*exclude})
-    for problem in [code for x in measured for code in inputs.coded(x, x)] + problems:
+    measured = patients.numbers[[x for x in patients.numbers.columns if x in needed - {*exclude}]]
+    for problem in codes.find(measured, target) + [x for x in problems if x.name in needed]:
         refuse(place, problem.rows, problem.reason)
+    if scores := [name for name, x in inputs.SCORES.items() if x.reference in given]:
+        inputs.refuse_contradicted(needed & {*scores}, patients.numbers, given, place)
     ready = _ready(patients, target, given)
     refuse(
         place,
@@ -114,6 +116,7 @@ def train(
         "references": dict(given),
         "ready": _ready(patients, target, given),
         "units": {name: x for name, x in patients.units.items() if x},
+        "worded": patients.worded,
         "predictor": predictor.to_json(),
         "errors": {name: np.asarray(x).tolist() for name, x in found.errors._asdict().items()},
     }

@@ -24,14 +24,19 @@ _UNITS = {
     for word in words.split()
     for prefix, size in _PREFIXES.items()
 } | {word: (kind, 1) for kind, words in _OTHERS.items() for word in words.split()}
+_PERIOD = "(?:day|week|month|year)s?"
+_REMARK = re.compile(rf"\bin |\b{_PERIOD} ?\d+|(?<!/)(?<!per )\b\d+ ?{_PERIOD}")
 
 
 def _meaning(text: str) -> tuple[list[str], float]:
     """The kinds of unit in it, and the size of the first over the others."""
-    words = re.findall(r"[^\W\d]\w*", re.sub(r"\bin ", "", text.lower()))
+    # Only its case tells mM from mm.
+    text = re.sub(r"\b([pnuµμm])M\b", r"\1mol/L", text).lower().replace("^", "")
+    words = re.findall(r"[^\W\d]\w*", _REMARK.sub("", text))
     parts = [x for word in words if (x := _UNITS.get(word) or _UNITS.get(word.removesuffix("s")))]
     sizes = (size ** (-1 if index else 1) for index, (_, size) in enumerate(parts))
-    return [kind for kind, _ in parts], math.prod(sizes)
+    kinds = [kind for kind, _ in parts]
+    return kinds[:1] + sorted(kinds[1:]), math.prod(sizes)
 
 
 def differ(first: str, second: str) -> bool:

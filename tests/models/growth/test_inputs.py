@@ -88,6 +88,7 @@ def test_ids_codes_and_summaries_are_recognised():
 
 
 ROWS, GAIN = np.arange(90), "first_year_gain"
+SEX = np.array(["M", "F"])[ROWS % 2]
 NOISE = pd.DataFrame(np.random.default_rng(0).normal(size=(90, 4)).round(2), columns=[*"abcy"])
 
 
@@ -109,6 +110,25 @@ def test_a_patient_repeats_whatever_the_record_number(label):
         chosen(NOISE.assign(record_id=ROWS, **{label: ROWS // 3}))
 
 
+@pytest.mark.parametrize(
+    ("columns", "name"),
+    [
+        ({"patient_id": ROWS, "MRN": ROWS % 80}, "mrn"),
+        ({"study_id": ROWS, "hospital_no": ROWS % 80}, "hospital_no"),
+        ({"id": ROWS, "hospital_id": ROWS % 30, "sex": SEX}, "hospital_id"),
+        ({"NHS number": ROWS % 80, "centre": ROWS // 80}, "nhs_number"),
+        ({"id": ROWS % 30, "study": ROWS // 30, "sex": SEX}, "id"),
+    ],
+)
+def test_every_id_of_persons_is_checked(columns, name):
+    with pytest.raises(InputError, match=f": {name} 0 is there twice"):
+        chosen(NOISE.assign(**columns))
+
+
+def test_a_missing_id_is_no_repeat():
+    chosen(NOISE.assign(id=ROWS, MRN=np.where(ROWS < 2, -99, ROWS)), missing=-99)
+
+
 def test_a_copied_row_is_a_repeat_unless_it_has_its_own_id_or_may_be_chance():
     table = pd.concat([NOISE, NOISE[:1]])
     with pytest.raises(InputError, match="line 91: this row is there twice"):
@@ -125,6 +145,12 @@ def test_a_copied_row_is_a_repeat_unless_it_has_its_own_id_or_may_be_chance():
         ({"id": ROWS, "name": "Anna", "family_id": ROWS // 2, "NHS number": "NA"}, []),
         ({"id": ROWS, "child no": ROWS % 4, "patient": ROWS % 2}, []),
         ({"record_id": ROWS, "site": ROWS // 30, "patient no": ROWS % 30}, ["site"]),
+        ({"patient_id": ROWS % 30, "centre": ROWS // 30}, ["centre"]),
+        ({"id": ROWS % 31, "centre": ROWS // 31, "sex": SEX}, ["centre", "sex"]),
+        ({"USUBJID": ROWS, "SUBJID": ROWS % 30}, []),
+        ({"patient_id": ROWS, "patient": ["AB", "CD", "EF"] * 30}, []),
+        ({"id": ROWS, "hospital_id": ROWS % 25}, []),
+        ({"id": ROWS, "Hospital no": ROWS % 25, "sex": SEX}, ["hospital_no", "sex"]),
     ],
 )
 def test_what_patients_share_is_no_repeat(columns, kept):
@@ -173,7 +199,7 @@ def test_a_reference_finds_its_column_or_is_refused():
     chosen(table.assign(mass_sds=NOISE["b"]), GAIN, references=LMS)
 
 
-@pytest.mark.parametrize("code", [-9, -99, 99, 999])
+@pytest.mark.parametrize("code", [-9, -99, -9999, 99, 999, 9999])
 def test_a_code_is_no_measurement(code):
     table = NOISE.assign(gh=np.where(ROWS == 2, code, ROWS % 20))
     with pytest.raises(InputError, match=f"line 3: {code} in gh .* --missing={code} "):
@@ -183,6 +209,32 @@ def test_a_code_is_no_measurement(code):
     chosen(NOISE.assign(measured=code + ROWS % 20 * 3))
 
 
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("bmi_sds", [-9, *np.linspace(-5, 3, 39)]),
+        ("gh", [999, 888, *range(38)]),
+        ("father_height", [99, *np.linspace(140, 200, 39)]),
+        ("birth_weight", [99, *np.linspace(1500, 4500, 39)]),
+    ],
+)
+def test_a_code_is_found_among_wide_values(name, values):
+    with pytest.raises(InputError, match=f"line 1: {values[0]} in {name} looks like a code"):
+        chosen(CLINIC.assign(**{name: values}), GAIN)
+
+
+def test_a_code_that_is_real_elsewhere_is_to_be_blanked():
+    with pytest.raises(InputError, match=r"Blank those cells \(99 may be real in igf1\)"):
+        chosen(NOISE.assign(gh=np.where(ROWS == 2, 99, ROWS % 20), igf1=ROWS % 80 + 50))
+    chosen(NOISE.assign(saturation=96 + ROWS % 4, height_sds=-9 + ROWS % 16 / 2))
+    chosen(CLINIC.assign(bone_age=80 + ROWS[:40]), GAIN)
+
+
+def test_an_excluded_column_need_not_be_sound():
+    table = CLINIC.assign(father_height=0)
+    assert "father_height_sds" not in chosen(table, GAIN, exclude="father_height")[1]
+
+
 def test_ready_heights_are_not_mixed_with_the_whos():
     table = patients.read(CLINIC, ["age"]).numbers
     who = inputs.derive(table, {}, "")[0]["height_sds"].round(2).to_numpy()
@@ -190,5 +242,8 @@ def test_ready_heights_are_not_mixed_with_the_whos():
     national = CLINIC.assign(height_sds=who - 0.8)
     with pytest.raises(InputError, match="scored like the ready height SDS"):
         chosen(national, GAIN)
-    chosen(national, GAIN, references={"height": "who"})
+    with pytest.raises(InputError, match=r"line 1: height_sds is typically 0\.80 from"):
+        chosen(national, GAIN, references={"height": "who"})
+    chosen(national.drop(columns="Height (cm)"), GAIN, references={"height": "who"})
+    chosen(CLINIC.assign(height_sds=who), GAIN, references={"height": "who"})
     chosen(national.drop(columns="previous_height").assign(**{GAIN: NOISE["y"]}), GAIN)

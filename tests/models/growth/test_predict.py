@@ -40,6 +40,22 @@ def test_a_code_is_flagged_and_imputed():
     assert list(found["problem"].str[:3]) == ["-99", "999", ""]
 
 
+def test_a_code_in_a_raw_column_is_flagged_and_imputed():
+    table = NEW.assign(bone_age=[-99, 99, 999])
+    found = jaxhormone.predict_growth(model("bone_age_ratio", 0.5, 1.1), table)
+    assert (found["imputed"] == "bone_age_ratio").all()
+    assert found["problem"].str.contains("in bone_age looks like a code").all()
+    assert not jaxhormone.predict_growth(model("igf1", 20, 99), NEW.assign(igf1=99))[
+        "problem"
+    ].any()
+
+
+def test_a_ready_score_must_agree_with_the_height_beside_it():
+    jaxhormone.predict_growth(model(ready=[]), NEW.assign(height_sds=[-2.17, -2.09, -2.01]))
+    with pytest.raises(InputError, match=r"line 1: height_sds is typically 0\.6"):
+        jaxhormone.predict_growth(model(ready=[]), NEW.assign(height_sds=-2.7))
+
+
 def test_a_model_of_ready_scores_takes_raw_heights_only_with_their_reference():
     ready, table = model(ready=["height_sds"]), NEW.assign(mother_height=160)
     with pytest.raises(InputError, match=r"line 1: this height is raw.* --reference height=FILE"):
@@ -67,6 +83,9 @@ def test_a_unit_must_be_that_of_training():
         jaxhormone.predict_growth(trained, NEW.assign(**{"IGF-1 (nmol/L)": 12}))
     same = ("years", "yrs"), ("years", "at start"), ("cm", "in cm"), ("mU/L", "µIU/ml"), ("kg", "")
     other = ("kg", "lbs"), ("cm", "in"), ("mg/kg/wk", "mg/kg/d"), ("ng/mL", "ng/dL"), ("g", "kg")
+    same += ("mg/kg/week", "mg/week/kg"), ("kg/m2", "kg/m^2"), ("nmol/L", "nM")
+    same += ("cm", "cm, day 0"), ("ng/mL", "ng/mL, at 12 months")
+    other += ("nM", "ng/mL"), ("mM", "mm"), ("mg/kg, daily", "mg/kg, weekly")
     assert not any(units.differ(*x) for x in same) and all(units.differ(*x) for x in other)
 
 
@@ -77,3 +96,12 @@ def test_words_for_puberty_are_not_stages():
         jaxhormone.predict_growth(stages, NEW.assign(puberty="pubertal"))
     with pytest.raises(InputError, match=r"line 3, column puberty: .* not on stages"):
         jaxhormone.predict_growth(binary, NEW.assign(puberty=[1, 1, 2]))
+
+
+def test_stage_one_is_no_yes():
+    numbered, worded = model("puberty", 0, 1), model("puberty", 0, 1, worded=["puberty"])
+    for trained, label in ((numbered, "Puberty (Tanner stage)"), (worded, "puberty")):
+        with pytest.raises(InputError, match=r"line 1, column puberty: .* not on stages"):
+            jaxhormone.predict_growth(trained, NEW.assign(**{label: 1}))
+    jaxhormone.predict_growth(numbered, NEW.assign(puberty=1))
+    jaxhormone.predict_growth(worded, NEW.assign(puberty=[1, 0, 1]))
