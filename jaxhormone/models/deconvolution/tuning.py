@@ -72,7 +72,10 @@ class Tuning(NamedTuple):
         least = is_off / (error.core(at, parameters)[1] ** 2 + (errors / 3) ** 2)
         score = jnp.where(least > information, least * errors, score)
         information = jnp.maximum(information, least)
-        return Gaussian(information * jnp.exp(-2 * at), (information + score) * jnp.exp(-at))
+        # Linearised far below a value or a limit, a faint signal would be pinned where it is.
+        slope = jnp.exp(-jnp.maximum(at, samples.log_values - 1))
+        precision = information * slope**2
+        return Gaussian(precision, precision * jnp.exp(at) + score * slope)
 
     def prior_factors(
         self, model: Model, state: State, masses: tuple[Array, Array] | None = None

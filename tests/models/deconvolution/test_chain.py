@@ -3,8 +3,10 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from jaxhormone import Series
 from jaxhormone.models.deconvolution import chain
 from jaxhormone.models.deconvolution.build import build_model
+from jaxhormone.models.deconvolution.tuning import Reference, Tuning
 from tests.conftest import series_of
 
 
@@ -34,3 +36,14 @@ def test_chains_run_under_jit_and_vmap_in_double_precision(clear):
     assert np.all(np.abs(np.log(chain.record(end).parameters["half_life"] / 60)) < 0.6)
     assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(slopes))
     assert jax.tree.all(jax.tree.map(np.array_equal, end.tuning, tuning))
+
+
+@pytest.mark.parametrize("is_censored", [False, True])
+def test_the_surrogate_does_not_pin_a_faint_signal(is_censored):
+    """Troughs of GH lie far below the assay's limit, where an additive error is wide."""
+    censored = is_censored & (np.arange(20) < 10)
+    model = build_model(Series("a", np.arange(0.0, 200, 10), np.ones(20), censored, hormone="gh"))
+    errors = {"error_sd": 0.08, "additive_sd": 0.2}
+    reference = Reference(jnp.full(20, -12.0), errors, None)
+    factors = Tuning(reference, None, None, None).likelihood_factors(model)
+    assert np.all(factors.precision**-0.5 > 0.2)
