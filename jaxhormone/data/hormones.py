@@ -77,6 +77,19 @@ def _check_alike(columns: list[Column], wanted: str, known: Known, place: str) -
         )
 
 
+def _of_hormone(columns: list[Column], wanted: str, place: str) -> list[Column]:
+    """Beside "Ann LH", a shared word or another unit shows that "Ann E2" is another analyte."""
+    own = named(columns, wanted) or columns
+    words = {word for column in own for word in column.key.split()}
+    for column in columns:
+        if column not in own and not words & {*column.key.split()} and column.unit == own[0].unit:
+            raise InputError(
+                f"{place}: column {column.label} may be a subject or another analyte. Put {wanted} "
+                f"in its label, or give --skip-column {column.label!r}."
+            )
+    return own
+
+
 def value_columns(
     table: Layout, options: Options, known: Known, place: str
 ) -> tuple[list[Column], bool]:
@@ -103,8 +116,7 @@ def value_columns(
         raise InputError(f"{place} has no column of values. Add one with numbers in it.")
     if is_wide:
         kept = wide.subjects(table.candidates, table.body, place)
-        # Beside those that name the hormone, the others are other analytes.
-        kept = named(kept, wanted) or kept
+        kept = _of_hormone(kept, wanted, place)
         if len(kept) < len(table.candidates):
             # What is left may be a hormone, as of "LH mean" and "LH SD".
             return value_columns(table._replace(candidates=kept), options, known, place)

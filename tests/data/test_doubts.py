@@ -158,6 +158,7 @@ def test_subjects_are_told_from_other_analytes(labels, hormone, subjects):
         ("Testosterone (nmol/L),Estradiol (pmol/L)", None, "different units.*--column"),
         ("Serum LH,Testosterone", "cortisol", "no column cortisol"),
         ("Serum LH,Urine LH", "lh", "with --column"),
+        ("Control,GH treated", "gh", "a subject or another analyte"),
         ("AB,DV,JK", None, "--column 'DV'"),
         ("AB,GH", None, "--column 'GH'"),
         ("AB,LH,JK", "lh", "--column 'LH'"),
