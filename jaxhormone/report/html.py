@@ -102,4 +102,5 @@ def render(path: str | os.PathLike, template: str, **content: Any) -> None:
     environment.globals["label"] = tables.label
     environment.tests["correlation"] = lambda quantity: quantity.startswith("corr_")
     page = environment.get_template(f"{template}.html.jinja").render(**content)
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
     Path(path).write_text(page, encoding="utf-8")

@@ -6,6 +6,7 @@ Each model's module has `content`, `cohort_figures` and, if it draws subjects, `
 import itertools
 import os
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from types import ModuleType
 
 from matplotlib.figure import Figure
@@ -41,6 +42,8 @@ def write_report(
     fit: Fit | GrowthModel, path: str | os.PathLike, *, subjects: Sequence[str] | None = None
 ) -> None:
     """Every subject is in the tables. Figures are of the named `subjects`, or else of a few."""
+    if Path(path).exists() and Path(path).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{path} exists, and is no report. Give a name that ends in .html.")
     module = _module(fit, subjects)
     arguments = [subjects] if hasattr(module, "subject_figures") else []
     template, content = module.content(fit, *arguments)

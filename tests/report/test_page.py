@@ -1,8 +1,9 @@
 import re
 
 import matplotlib
+import pytest
 
-from jaxhormone import write_report
+from jaxhormone import InputError, write_report
 from jaxhormone.report import html
 from jaxhormone.report.tables import number
 
@@ -15,6 +16,12 @@ def test_the_report_is_self_contained_and_names_problems(awkward_fit, tmp_path):
     assert "&lt;b&gt;x&lt;/b&gt;" in page
     assert "<b>" not in page
     assert re.search(r"Do not use.*?>NA</a> – failed", page, re.DOTALL)
+
+
+def test_a_report_replaces_no_other_kind_of_file(awkward_fit, tmp_path):
+    (tmp_path / "data.csv").write_text("kept")
+    with pytest.raises(InputError, match="is no report"):
+        write_report(awkward_fit, tmp_path / "data.csv")
 
 
 def test_numbers_have_three_significant_digits():
