@@ -17,6 +17,7 @@ from jaxhormone.core import mapping
 from jaxhormone.engine import hardware, shapes, traces
 from jaxhormone.engine.hardware import Devices
 from jaxhormone.engine.protocol import PyTree
+from jaxhormone.errors import InputError
 
 OPTIONS: dict[str, dict[str, Any]] = {
     "cpu": {
@@ -36,6 +37,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
 chosen: ContextVar[Devices] = ContextVar("chosen", default=())
 """Where `prepare` and `call` compute, if not on the CPU."""
 _programs: dict[Hashable, jax.stages.Compiled] = {}
+_watched: dict[Hashable, Hashable] = {}
 _compilers = {platform: ThreadPoolExecutor(1) for platform in OPTIONS}
 """Always the same thread, since the allocator keeps what a thread frees for that thread."""
 _spans: list[tuple[float, float]] = []
@@ -77,6 +79,26 @@ def using(devices: Devices) -> Iterator[None]:
 def signature(args: PyTree) -> Hashable:
     leaves, structure = jax.tree.flatten(args)
     return structure, tuple((x.shape, x.dtype) for x in leaves)
+
+
+def watch(owner: object, label: str, use: Callable[..., PyTree], *args: PyTree) -> None:
+    """Forget all programs if a script's code computes something else than when last seen.
+
+    A global that it reads is compiled in, and the script may have changed that since.
+    """
+    try:
+        traced = jax.make_jaxpr(lambda *x: use(*x))(*args)
+    except jax.errors.JAXTypeError as error:
+        raise InputError(
+            f"{label} cannot be compiled: {str(error).splitlines()[0]} Use jax.numpy, and no "
+            "`if` or `range`, on its numbers."
+        ) from error
+    key = owner, signature(jax.tree.map(np.asarray, args))
+    mark = hash((str(traced), *(np.asarray(x).tobytes() for x in traced.consts)))
+    if _watched.get(key, mark) != mark:
+        _programs.clear()
+        jax.clear_caches()
+    _watched[key] = mark
 
 
 def compiled(function: Callable[..., PyTree], static: tuple, *args: PyTree) -> jax.stages.Compiled:

@@ -13,7 +13,7 @@ from jaxhormone.core.rhythms import baseline_curves
 from jaxhormone.data.series import Series
 from jaxhormone.engine import compiler
 from jaxhormone.errors import InputError
-from jaxhormone.models.deconvolution import paper, pieces, presets
+from jaxhormone.models.deconvolution import own, paper, pieces, presets
 from jaxhormone.models.deconvolution.model import Model
 from jaxhormone.models.deconvolution.paper import PaperPriors
 from jaxhormone.models.deconvolution.pieces import Pieces
@@ -40,12 +40,13 @@ class Choices:
 
     def __post_init__(self) -> None:
         for kind, choice in self.pieces.items():
-            pieces.piece(kind, choice)
+            if pieces.piece(kind, choice) is choice:
+                own.check(kind, choice, type(Pieces._field_defaults[kind]))
         if isinstance(self.locations, str) and self.locations not in presets.LOCATION_PRIORS:
             choices = ", ".join(presets.LOCATION_PRIORS)
             raise InputError(f"--locations is {self.locations!r}. Choose one of {choices}.")
         if not isinstance(self.locations, str | None):
-            pieces.check_own("location prior", self.locations, LocationPrior)
+            own.check("location prior", self.locations, LocationPrior)
         if not self.paper and self.priors != "default":
             raise InputError(f"--priors is {self.priors!r}. Give default or paper.")
         if self.paper and self.interval is not None:
@@ -116,6 +117,7 @@ def build_model(series: Series, choices: Choices = Choices()) -> Model:
         jax.device_put(np.float64(series.spacing)),
         pieces=choices.pieces_for(series),
     )
+    own.check_names(locations, *model.pieces)
     if model.pieces.baseline.priors:
         times = np.linspace(0, series.duration, WATCHED)
         curves = compiler.call(baseline_curves, (), model.pieces.baseline, series.duration, times)

@@ -86,6 +86,11 @@ def _is_sparse(means: np.ndarray) -> bool:
     return means.min() <= means.mean() / 10 and np.sum(means > means.mean() / 2) < FEWEST_PULSING
 
 
+def _is_ratio(quantity: str, draws: np.ndarray) -> bool:
+    """A script's own parameter may have either sign."""
+    return not (quantity.startswith(DIFFERENCES) or np.any(draws < 0))
+
+
 def contrasts(
     cohort: Sequence[Series], quantity: str, draws: np.ndarray, whole: Design | None = None
 ) -> Found:
@@ -93,7 +98,7 @@ def contrasts(
 
     A series counts if the quantity is defined in most of its draws.
     """
-    is_count, is_ratio = quantity.startswith(COUNTS), not quantity.startswith(DIFFERENCES)
+    is_count, is_ratio = quantity.startswith(COUNTS), _is_ratio(quantity, draws)
     if is_ratio and not is_count:
         draws = np.log(np.where(draws > 0, draws, np.nan))
     kept = np.isfinite(draws).mean(axis=0) > 0.5
@@ -176,9 +181,9 @@ def add_effects(
         cohort, draws = _comparable(sides, quantity, draws.values.reshape(-1, len(names)), window)
         is_shared = is_pooled and not quantity.startswith(ENTROPIES)
         found = (_imputed if is_shared else contrasts)(cohort, quantity, draws, plan)
-        is_ratio = not quantity.startswith(DIFFERENCES)
         rows += [
-            row(x, hormone, quantity, found.get(x[:3]), is_ratio) | {"status": status}
+            row(x, hormone, quantity, found.get(x[:3]), _is_ratio(quantity, draws))
+            | {"status": status}
             for x in plan.contrasts
         ]
     fit.add_table("effects", table(rows, plan))

@@ -14,8 +14,6 @@ from jaxhormone.core import gamma, noise, pulses, rhythms
 from jaxhormone.core.locations import Parameters
 from jaxhormone.errors import InputError
 
-RESERVED = ("half_life", "width", "error_sd", "mass_spread", "median_mass", "baseline", "initial")
-
 
 class Widths(NamedTuple):
     """With a `width_spread`, each pulse has its own width, and their logs have that SD."""
@@ -87,35 +85,11 @@ def name(choice: Any) -> str:
 
 
 def piece(kind: str, choice: Any) -> Any:
-    """From a name or a script's own object."""
+    """From a name, or else a script's own object as it is."""
     if kind not in NAMED:
         raise InputError(f"There is no piece called {kind}. Give {', '.join(NAMED)}.")
     if isinstance(choice, str):
         if choice not in NAMED[kind]:
             raise InputError(f"--{kind} is {choice!r}. Choose one of {', '.join(NAMED[kind])}.")
         return NAMED[kind][choice]()
-    check_own(kind, choice, type(Pieces._field_defaults[kind]))
-    if kind == "baseline" and choice.priors and "drift" not in choice.priors:
-        raise InputError(f"The baseline {name(choice)} needs a prior named drift. Give it one.")
     return choice
-
-
-def check_own(kind: str, choice: Any, like: type) -> None:
-    """That a script's object has what those of the class `like` have."""
-    if isinstance(choice, type):
-        raise InputError(f"The {kind} is the class {choice.__name__}. Give an instance of it.")
-    needed = [x for x in vars(like) if not x.startswith("_")]
-    if missing := [x for x in needed if not hasattr(choice, x)]:
-        raise InputError(
-            f"The {kind} {name(choice)} has no {missing[0]}. Give it {', '.join(needed)}."
-        )
-    if any(np.asarray(x).dtype.kind not in "biuf" for x in jax.tree.leaves(choice)):
-        raise InputError(
-            f"Make the {kind} {name(choice)} a NamedTuple of numbers and distributions."
-        )
-    if not isinstance(choice.priors, Mapping):
-        raise InputError(f"Make `priors` of the {kind} {name(choice)} a property that is a dict.")
-    if taken := [x for x in choice.priors if x in RESERVED]:
-        raise InputError(
-            f"The {kind} {name(choice)} has a prior for {taken[0]}. Give it another name."
-        )

@@ -13,6 +13,7 @@ from jaxhormone.core.pulses import secretion
 from jaxhormone.core.rhythms import DAY, Constant, Drifting, baseline_curves
 from jaxhormone.data.series import Series
 from jaxhormone.engine import compiler
+from jaxhormone.errors import InputError
 from jaxhormone.models.calls import Pulses
 from jaxhormone.models.deconvolution import paper, windows
 from jaxhormone.models.deconvolution.build import Choices, level
@@ -70,6 +71,8 @@ def units(series: Series, choices: Choices) -> dict[str, str]:
     found = dict(UNITS)
     if not series.problem:
         names = _piece_quantities(choices.pieces_for(series))
+        if taken := [name for name in names if name in UNITS]:
+            raise InputError(f"A piece has a prior for {taken[0]}. Give it another name.")
         found |= {name: PIECE_UNITS.get(name, "own unit") for name in names}
     for window in choices.windows:
         found |= {f"{x}_{window.name}": unit for x, unit in UNITS.items() if x not in WHOLE}
@@ -121,8 +124,8 @@ def _shapes(pieces: Pieces, parameters: Parameters) -> dict[str, Array]:
         phases = pieces.elimination.phases(own)
         rhythm = pieces.masses.log_factor(jnp.linspace(0, DAY, POINTS), own)
         return {
-            "rate": secretion(pieces.shape, elapsed, own).max(),
-            "rise": pieces.response(elapsed, own).max(),
+            "peak rate": secretion(pieces.shape, elapsed, own).max(),
+            "peak rise": pieces.response(elapsed, own).max(),
             "fast_half_life": jnp.log(2) / phases[0][1],
             "slow_half_life": jnp.log(2) / phases[-1][1],
             "mass_range": jnp.exp(jnp.ptp(jnp.asarray(rhythm))),
@@ -165,8 +168,8 @@ def _measures(
         "pulsatile_secretion": pulsatile,
         "basal_secretion": basal * duration,
         "pulsatile_fraction": pulsatile / np.maximum(pulsatile + basal * duration, 1e-300),
-        "peak_secretion_rate": mass * own["rate"],
-        "concentration_amplitude": mass * own["rise"],
+        "peak_secretion_rate": mass * own["peak rate"],
+        "concentration_amplitude": mass * own["peak rise"],
         "interval_cv": np.sqrt(squares / np.where(number > 1, number - 1, np.nan)) / interval,
         "approximate_entropy": np.full(count.shape, entropy(spans, series)),
     }

@@ -57,6 +57,8 @@ def fit(
     choices: Choices,
     progress: Reporter | None = None,
 ) -> Fit:
+    if choices.mechanism and not any(study.has_response for study in studies):
+        raise InputError("No response is read, so there is none for the mechanism. Omit it.")
     start, runs = time.perf_counter(), list[Run]()
     staged = [i for i, study in enumerate(studies) if study.has_response and not choices.joint]
 

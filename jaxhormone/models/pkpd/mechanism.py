@@ -2,16 +2,19 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Scalar
+import numpy as np
+from jaxtyping import Array, ArrayLike, Scalar
 
 from jaxhormone.core import compartments, turnover
 from jaxhormone.core.compartments import Parameters
 from jaxhormone.core.dosing import Timeline
-from jaxhormone.models.pkpd.parameters import RESPONSE, Parameter
+from jaxhormone.engine import compiler
+from jaxhormone.errors import InputError
+from jaxhormone.models.pkpd.parameters import DRUG, RESPONSE, Link, Parameter
 
 State = Any
 
@@ -30,6 +33,24 @@ class Mechanism:
     observe: Callable[[State], Scalar] = lambda state: state
     rtol: float = 1e-5
     atol: float = 1e-7
+
+    def check(self) -> None:
+        for name, x in self.parameters.items():
+            if name in DRUG:
+                raise InputError(f"The mechanism's parameter {name} is the drug's. Rename it.")
+            if not isinstance(x, Parameter) or x.link not in get_args(Link):
+                raise InputError(
+                    f"The mechanism's {name} is {x!r}. Give a Parameter whose link is one of "
+                    f"{', '.join(get_args(Link))}."
+                )
+        compiler.watch(self, "The mechanism", self._use, np.float32(1))
+
+    def _use(self, number: Scalar) -> tuple[State, Scalar]:
+        own = dict.fromkeys((*DRUG, *self.parameters), number)
+        state = self.initial(number, own)
+        if not isinstance(observed := self.observe(state), ArrayLike) or np.ndim(observed):
+            raise InputError("The mechanism's state is not one number. Give `observe` to pick one.")
+        return self.derivative(number, state, number, own), observed
 
     def respond(self, parameters: Parameters, timeline: Timeline) -> Array:
         """At each interval's start, for a batch along one last axis."""

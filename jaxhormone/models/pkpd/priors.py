@@ -46,8 +46,8 @@ class Choices:
             raise InputError(f"--priors is {self.priors!r}. Give default or paper.")
         if self.compartments not in (1, 2):
             raise InputError(f"--compartments is {self.compartments!r}. Give 1 or 2.")
-        if self.mechanism and (taken := set(self.mechanism.parameters) & set(DRUG)):
-            raise InputError(f"The mechanism's parameter {taken.pop()} is the drug's. Rename it.")
+        if self.mechanism:
+            self.mechanism.check()
         known = self.drug | self.response
         for name in self.centres or ():
             if name not in known:
