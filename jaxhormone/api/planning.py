@@ -39,7 +39,7 @@ def plan(
     subjects: int | Sequence[int] = (6, 12, 24),
     effects: Mapping[str, float] | None = None,
     population: bool = False,
-    pool: int = 50,
+    pool: int | None = None,
     studies: int = 200,
     seed: int = 0,
     cores: int | None = None,
@@ -63,25 +63,24 @@ def plan(
         raise InputError("Give --cv and --variation as fractions, such as 0.08 for 8%.")
     usual = PRESETS.get(hormone) or Preset.generic(spacing)
     half_life, interval = half_life or usual.half_life, interval or usual.interval
-    # The simulator rounds to three decimals, so the unit is chosen to suit that.
-    unit, error_sd = 3 / mass, math.sqrt(math.log1p(cv**2))
+    error_sd = math.sqrt(math.log1p(cv**2))
     scenario = Scenario(
         half_life=(half_life, half_life),
-        baseline=(baseline * unit, baseline * unit),
+        baseline=(baseline, baseline),
         error_sd=(error_sd, error_sd),
         width=width or usual.width,
         interval=interval,
         interval_sd=interval * max(0.3, usual.irregularity),
         shortest_interval=0,
-        median_mass=mass * unit * math.exp(-(Scenario.mass_spread**2) / 2),
+        median_mass=mass * math.exp(-(Scenario.mass_spread**2) / 2),
         spacing=spacing,
         duration=duration,
         variation=variation,
         effects=dict(effects or {}),
     )
-    study = planner.Study(
-        scenario, hormone, np.atleast_1d(subjects).tolist(), pool, studies, population
-    )
+    sizes = np.atleast_1d(subjects).tolist()
+    pool = planner.usual_pool(sizes) if pool is None else pool
+    study = planner.Study(scenario, hormone, sizes, pool, studies, population)
     settings = Settings(seed, CHAINS, DRAWS, cores=cores, device=device)
     if out is not None:
         output.table_paths(("", "_detection"), out, overwrite)
@@ -110,6 +109,10 @@ def calibrate(
     """
     if replicates < 20 or sweeps < 50:
         raise InputError("Give at least 20 replicates and 50 sweeps.")
+    if not isinstance(model, Series | Model):
+        raise InputError(f"That is a {type(model).__name__}. Give a Series or a Model.")
+    if isinstance(model, Model) and (pieces or preset or locations is not None):
+        raise InputError("A Model has its pieces and priors already. Give these with a Series.")
     if isinstance(model, Series):
         if model.problem:
             raise InputError(f"Subject {model.subject} cannot be used: {model.problem}")

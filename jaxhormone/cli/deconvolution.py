@@ -116,7 +116,12 @@ def plan(
     population: Annotated[
         bool, _design("Fit each study as one. Far slower.", "--population")
     ] = False,
-    pool: Annotated[int, typer.Option(help="Subjects to fit for each group.")] = 50,
+    pool: Annotated[
+        int | None,
+        typer.Option(
+            help="Subjects to fit for each group. By default 10 times the largest --subjects."
+        ),
+    ] = None,
     studies: Annotated[int, typer.Option(help="To draw, of each size.")] = 200,
     seed: running.Seed = 0,
     cores: running.Cores = None,

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from jaxhormone.data.series import FEWEST_TIMES, MOST_SAMPLES, Series
 from jaxhormone.engine.protocol import Progress, Reporter, Settings
@@ -22,6 +23,9 @@ from jaxhormone.results.summary import contrast
 
 GROUPS = ("control", "patient")
 TESTED = ("pulse_frequency", "pulse_mass", "half_life", "baseline")
+POOL_FACTOR, POOL_RANGE = 10, (100, 1000)
+"""The pool's own luck counts in every study, so it must be far larger than one."""
+BLOCKS = 10
 
 
 class Plan(NamedTuple):
@@ -68,6 +72,10 @@ class Study:
     @property
     def tested(self) -> list[str]:
         return list(dict.fromkeys((*self.ratios, *TESTED)))
+
+
+def usual_pool(sizes: Sequence[int]) -> int:
+    return int(np.clip(POOL_FACTOR * max(sizes, default=0), *POOL_RANGE))
 
 
 class _Simulated(NamedTuple):
@@ -127,22 +135,27 @@ def _from_pool(
         x: fit.posterior["posterior"].to_dataset()[x].values.reshape(-1, len(subjects))
         for x in study.tested
     }
-    for size in study.sizes:
-        groups = np.repeat([0, 1], size)
+
+    def compared(name: str, controls: np.ndarray, patients: np.ndarray) -> dict[str, float]:
         cohort = [
-            replace(subjects[0].series, subject=str(i), person="", group=GROUPS[x])
-            for i, x in enumerate(groups)
+            replace(subjects[0].series, subject=str(i), person="", group=group)
+            for i, group in enumerate(np.repeat(GROUPS, len(controls)).tolist())
         ]
-        for _ in range(study.studies):
-            chosen = random.integers(study.pool, size=2 * size) + study.pool * groups
-            for name, values in draws.items():
-                found = effects.contrasts(cohort, name, values[:, chosen]).get(
-                    ("group", *GROUPS[::-1])
-                )
-                rows.append(
-                    {"subjects": size, "quantity": name}
-                    | ({} if found is None else contrast(found, True))
-                )
+        chosen = draws[name][:, np.append(controls, study.pool + patients)]
+        found = effects.contrasts(cohort, name, chosen).get(("group", *GROUPS[::-1]))
+        return {} if found is None else contrast(found, True)
+
+    blocks = np.array_split(np.arange(study.pool), min(BLOCKS, study.pool // 2))
+    luck = {
+        name: pd.Series([np.log(compared(name, x, x).get("median", np.nan)) for x in blocks]).sem()
+        for name in draws
+    }
+    for size in np.repeat(study.sizes, study.studies):
+        chosen = random.integers(study.pool, size=(2, size))
+        rows += [
+            {"subjects": size, "quantity": name, "luck": luck[name]} | compared(name, *chosen)
+            for name in draws
+        ]
     return rows, [_detection(study, fit, subjects)]
 
 
@@ -174,6 +187,15 @@ def _afresh(
     return rows, counts
 
 
+def _power_error(studies: pd.DataFrame) -> float:
+    """From their number, and from `luck`: the standard error of the pool's log ratio."""
+    scores = ndtri((np.arange(50) + 0.5) / 50)[:, None]
+    ratios = np.exp(scores * studies["luck"].fillna(0).to_numpy())
+    lower, upper = studies[["lower", "upper"]].to_numpy(float).T
+    powers, power = np.mean((lower > ratios) | (upper < ratios), axis=1), studies["power"].mean()
+    return math.sqrt(powers.var() + power * (1 - power) / len(studies))
+
+
 def plan(
     study: Study, settings: Settings, choices: Choices, progress: Reporter | None = None
 ) -> Plan:
@@ -185,10 +207,14 @@ def plan(
         rows, counts = _from_pool(
             study, random, lambda x: single.fit(x, settings, choices, progress)
         )
-    found = pd.DataFrame(rows).reindex(columns=["subjects", "quantity", "median", "lower", "upper"])
+    keys = ["subjects", "quantity"]
+    found = pd.DataFrame(rows).reindex(columns=[*keys, "median", "lower", "upper", "luck"])
     found["power"] = (found["lower"] > 1) | (found["upper"] < 1)
     summaries = {"power": "mean", "median": "median", "lower": "median", "upper": "median"}
-    power = found.groupby(["subjects", "quantity"], sort=False).agg(summaries).reset_index()
+    alike = found.groupby(keys, sort=False)
+    power = (
+        alike.agg(summaries).assign(power_error=[_power_error(x) for _, x in alike]).reset_index()
+    )
     power.insert(2, "true_ratio", [float(study.ratios.get(x, 1)) for x in power["quantity"]])
     totals = pd.concat(counts).groupby("group", sort=False).sum()
     true = totals["true"].where(totals["true"] > 0)

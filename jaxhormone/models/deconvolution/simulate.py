@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from numbers import Real
 
 import jax
 import jax.numpy as jnp
@@ -21,6 +22,7 @@ RUN_IN = 600
 RUN_IN_HALF_LIVES = 10
 Range = tuple[float, float]
 STRAY_FACTORS = (2, 5)
+RANGED = ("half_life", "baseline", "error_sd")
 VARIED = ("half_life", "baseline", "pulse_mass", "pulse_frequency", "pulse_width", "error_sd")
 
 
@@ -73,10 +75,18 @@ class Scenario:
     variation: float = 0
     effects: Mapping[str, float] | None = field(default=None, hash=False)
 
+    def __post_init__(self) -> None:
+        for name in RANGED:
+            if np.shape(ends := getattr(self, name)) != (2,) or not min(ends) >= 0:
+                raise InputError(f"{name} is {ends}. Give its range, such as (30, 60).")
+        for name in ("half_life", "width", "interval", "interval_sd", "spacing", "duration"):
+            if (value := getattr(self, name)) is not None and not np.min(value) > 0:
+                raise InputError(f"{name} is {value}. Give positive minutes.")
+
     def scaled(self, ratios: Mapping[str, float]) -> Scenario:
         """With some of the `VARIED` quantities multiplied."""
         for name, ratio in ratios.items():
-            if name not in VARIED or not (isinstance(ratio, int | float) and 0 < ratio < np.inf):
+            if name not in VARIED or not (isinstance(ratio, Real) and 0 < float(ratio) < np.inf):
                 raise InputError(
                     f"--effect is {name}={ratio}. Give a positive ratio of {', '.join(VARIED)}."
                 )
@@ -90,6 +100,7 @@ class Scenario:
             width=self.width * width,
             interval=self.interval and self.interval / rate,
             interval_sd=self.interval_sd / rate,
+            shortest_interval=self.shortest_interval / rate,
         )
 
 
@@ -170,8 +181,7 @@ def _responses(
 
 
 def _kinetics(random: np.random.Generator, own: Scenario | Response) -> dict[str, float]:
-    ranged = ("half_life", "baseline", "error_sd")
-    return {name: random.uniform(*getattr(own, name)) for name in ranged} | {"width": own.width}
+    return {name: random.uniform(*getattr(own, name)) for name in RANGED} | {"width": own.width}
 
 
 def _values(
@@ -192,7 +202,8 @@ def _values(
             np.log(STRAY_FACTORS[0]), np.log(STRAY_FACTORS[1]), len(times)
         ) * random.choice([-1, 1], len(times))
         logs = logs + sizes * (random.random(len(times)) < scenario.strays)
-    return np.exp(logs, dtype=float).round(3)
+    # Three decimals, or more in a unit that makes the values small.
+    return np.exp(logs, dtype=float).round(max(3, int(3 - np.median(logs) / np.log(10))))
 
 
 def _subject(random: np.random.Generator, scenario: Scenario, name: str) -> Simulation:

@@ -171,6 +171,7 @@ def test_a_plans_power_grows_with_its_size(tmp_path):
     power, detection = plan(
         tmp_path / "plan.csv", subjects=[3, 20], effects=effects, pool=8, studies=30
     )
+    assert 0.05 < power["power_error"].max() < 0.5
     power = power.set_index(["quantity", "subjects"])["power"]
     assert power["pulse_mass", 3] < 0.7 < 0.9 < power["pulse_mass", 20]
     assert power["half_life"].max() < 0.25

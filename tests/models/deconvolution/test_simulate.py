@@ -38,3 +38,20 @@ def test_files_are_repeatable_and_never_replaced_unasked(tmp_path):
     assert (tmp_path / "a_pulses.csv").read_text() == (tmp_path / "b_pulses.csv").read_text()
     with pytest.raises(InputError, match="--overwrite"):
         simulate("deconvolution", tmp_path / "a.csv")
+
+
+def test_a_frequency_effect_holds_where_pulses_are_close():
+    scenario = Scenario(interval=60, effects={"pulse_frequency": np.int64(2)})
+    counts = simulate(scenario=scenario, subjects=40).pulses.groupby("subject").size().to_numpy()
+    assert counts[1::2].mean() / counts[::2].mean() == pytest.approx(2, rel=0.06)
+
+
+def test_a_small_unit_keeps_its_digits():
+    series = simulate(scenario=Scenario(baseline=(1e-4, 1e-4), median_mass=5e-4), subjects=1).series
+    assert series["lh"].nunique() > 100
+
+
+@pytest.mark.parametrize("bad", [{"half_life": 30}, {"half_life": (-5, -5)}, {"interval_sd": 0}])
+def test_an_impossible_scenario_is_refused(bad):
+    with pytest.raises(InputError, match=next(iter(bad))):
+        Scenario(**bad)
