@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -103,6 +103,13 @@ def job(series: Series, choices: Choices) -> Job:
         finish=lambda model, draws: result(
             series, model, draws, pulses(series, draws, choices), choices
         ),
+    )
+
+
+def brief_job(series: Series, choices: Choices, finish: Callable[[Model, State], Any]) -> Job:
+    """For a run of a set length, whose diagnostics would cost more than its draws."""
+    return job(series, choices)._replace(
+        quantities=lambda draws: {"count": draws.pulses.count}, finish=finish
     )
 
 

@@ -3,19 +3,24 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
 from jaxhormone.data.series import FEWEST_TIMES, MOST_SAMPLES, Series
+from jaxhormone.engine import runner
 from jaxhormone.engine.protocol import Progress, Reporter, Settings
 from jaxhormone.errors import InputError
+from jaxhormone.models.calls import call
 from jaxhormone.models.deconvolution import effects
 from jaxhormone.models.deconvolution import fit as single
 from jaxhormone.models.deconvolution.build import Choices
+from jaxhormone.models.deconvolution.model import Model, State
 from jaxhormone.models.deconvolution.population import fit as pooled
+from jaxhormone.models.deconvolution.quantities import quantities
 from jaxhormone.models.deconvolution.simulate import VARIED, Scenario, simulate
 from jaxhormone.results.fit import Fit
 from jaxhormone.results.scoring import TOLERANCE, score
@@ -104,24 +109,43 @@ def _subjects(study: Study, group: str, scores: np.ndarray, seeds: np.ndarray) -
     return found
 
 
-def _detection(study: Study, fit: Fit, subjects: Sequence[_Simulated]) -> pd.DataFrame:
-    """Counts and sums, by group."""
-    rows, estimates = [], fit.summary.query("quantity == 'half_life'").set_index("subject")
+class _Found(NamedTuple):
+    """Of one subject: each quantity's draws, and the called pulses."""
+
+    draws: Mapping[Any, Any]
+    calls: pd.DataFrame
+
+
+def _detection(study: Study, subject: _Simulated, found: _Found) -> dict[str, Any]:
+    """Counts and sums."""
+    series, pulses, half_life = subject
     tolerance = min(TOLERANCE, (study.scenario.interval or math.inf) / 3)
-    for series, pulses, half_life in subjects:
-        samples = pd.DataFrame({"subject": series.subject, "time (min)": series.times})
-        found, own = score(pulses, fit.pulses, samples, tolerance), estimates.loc[series.subject]
-        rows.append(
-            {"group": series.group, "series": 1}
-            | {name: found[name] for name in ("true", "missed", "false")}
-            | {"squares": (own["mean"] - half_life) ** 2}
-        )
-    return pd.DataFrame(rows)
+    samples = pd.DataFrame({"subject": series.subject, "time (min)": series.times})
+    counts = score(pulses, found.calls.assign(subject=series.subject), samples, tolerance)
+    return (
+        {"group": series.group, "series": 1}
+        | {name: counts[name] for name in ("true", "missed", "false")}
+        | {"squares": float(found.draws["half_life"].mean() - half_life) ** 2}
+    )
+
+
+def _fit_apart(
+    cohort: Sequence[Series], settings: Settings, choices: Choices, progress: Reporter | None
+) -> list[_Found]:
+    def finish(series: Series, model: Model, draws: State) -> _Found:
+        pulses = single.pulses(series, draws, choices)
+        return _Found(quantities(series, model, draws, pulses, choices), call(series, pulses))
+
+    jobs = [single.brief_job(x, choices, partial(finish, x)) for x in cohort]
+    outcomes = runner.run(single.SAMPLER, jobs, settings, progress).outcomes
+    if failed := [x.message for x in outcomes if x.result is None]:
+        raise InputError(f"A simulated subject could not be fitted: {failed[0]}")
+    return [x.result for x in outcomes]
 
 
 def _from_pool(
-    study: Study, random: np.random.Generator, fit_fn: Callable[[list[Series]], Fit]
-) -> tuple[list[dict], list[pd.DataFrame]]:
+    study: Study, random: np.random.Generator, fit_fn: Callable[[list[Series]], list[_Found]]
+) -> tuple[list[dict], list[dict]]:
     # Each control has a twin among the patients, and the pool has exactly the stated variation.
     # Otherwise its own luck would count in every study.
     scores, seeds = (
@@ -130,11 +154,8 @@ def _from_pool(
     )
     scores = (scores - scores.mean(axis=0)) / scores.std(axis=0)
     subjects = [x for group in GROUPS for x in _subjects(study, group, scores, seeds)]
-    fit, rows = fit_fn([x.series for x in subjects]), []
-    draws = {
-        x: fit.posterior["posterior"].to_dataset()[x].values.reshape(-1, len(subjects))
-        for x in study.tested
-    }
+    fits, rows = fit_fn([x.series for x in subjects]), []
+    draws = {name: np.column_stack([x.draws[name].ravel() for x in fits]) for name in study.tested}
 
     def compared(name: str, controls: np.ndarray, patients: np.ndarray) -> dict[str, float]:
         cohort = [
@@ -156,7 +177,7 @@ def _from_pool(
             {"subjects": size, "quantity": name, "luck": luck[name]} | compared(name, *chosen)
             for name in draws
         ]
-    return rows, [_detection(study, fit, subjects)]
+    return rows, [_detection(study, *x) for x in zip(subjects, fits, strict=True)]
 
 
 def _afresh(
@@ -164,7 +185,7 @@ def _afresh(
     random: np.random.Generator,
     fit_fn: Callable[[list[Series]], Fit],
     progress: Reporter | None,
-) -> tuple[list[dict], list[pd.DataFrame]]:
+) -> tuple[list[dict], list[dict]]:
     rows, counts, sizes = [], [], np.repeat(study.sizes, study.studies)
     for done, size in enumerate(sizes, 1):
         subjects = [
@@ -181,7 +202,13 @@ def _afresh(
         found = fit.tables["effects"].set_index("quantity")
         tested = [x for x in study.tested if x in found.index]
         rows += found.loc[tested].reset_index().assign(subjects=size).to_dict("records")
-        counts.append(_detection(study, fit, subjects))
+        for subject in subjects:
+            own = fit.only(subject.series.subject)
+            counts.append(
+                _detection(
+                    study, subject, _Found(own.posterior["posterior"].to_dataset(), own.pulses)
+                )
+            )
         if progress:
             progress(Progress(done, len(sizes), noun="studies"))
     return rows, counts
@@ -205,7 +232,7 @@ def plan(
         rows, counts = _afresh(study, random, lambda x: pooled.fit(x, settings, choices), progress)
     else:
         rows, counts = _from_pool(
-            study, random, lambda x: single.fit(x, settings, choices, progress)
+            study, random, lambda x: _fit_apart(x, settings, choices, progress)
         )
     keys = ["subjects", "quantity"]
     found = pd.DataFrame(rows).reindex(columns=[*keys, "median", "lower", "upper", "luck"])
@@ -216,7 +243,7 @@ def plan(
         alike.agg(summaries).assign(power_error=[_power_error(x) for _, x in alike]).reset_index()
     )
     power.insert(2, "true_ratio", [float(study.ratios.get(x, 1)) for x in power["quantity"]])
-    totals = pd.concat(counts).groupby("group", sort=False).sum()
+    totals = pd.DataFrame(counts).groupby("group", sort=False).sum()
     true = totals["true"].where(totals["true"] > 0)
     detection = {
         "series": totals["series"],

@@ -36,7 +36,7 @@ def evidence_job(pair: Pair, choices: tuple[Choices, Choices]) -> Job | Outcome:
         masses = called["mass"] * called["probability"]
         return evidence.weigh(called["time"].to_numpy(), masses.to_numpy(), *pair, presets)
 
-    return single.job(pair.driver, own)._replace(finish=finish)
+    return single.brief_job(pair.driver, own, finish)
 
 
 def side_by_side(pair: Pair, parts: list[SubjectResult]) -> dict[str, xr.Dataset]:
