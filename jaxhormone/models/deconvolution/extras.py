@@ -165,8 +165,9 @@ def move(
         return model.log_likelihood(moved.parameters, signal) + target.log_rest(moved, signal)
 
     steps = [(names, log_masses) for names in moves.blocks(pieces.masses.priors)]
-    steps += [([name, "error_sd"], log_errors) for name in pieces.error.priors]
-    sds = dict.fromkeys(pieces.error.priors, 0.3) | {"error_sd": 0.1}
+    # One at a time, since each node costs a whole likelihood.
+    steps += [([name], log_errors) for name in pieces.error.priors]
+    sds = dict.fromkeys(pieces.error.priors, 0.3)
     for number, (names, log_terms) in enumerate(steps):
         own_key = jax.random.fold_in(key, number + 1)
         state = moves.move_on_lattice(own_key, target, state, names, log_terms, sds)
