@@ -54,6 +54,10 @@ def named(column: Column, name: str) -> Column | None:
     is_unit = [x in _MINUTES or x == "per" or _MEASURE.fullmatch(x) for x in _words(unit)]
     if unit and not (is_unit and all(is_unit)):
         return None
+    # So do days or weeks, which are far more often those of a disease or a treatment.
+    is_long = any(_MINUTES.get(x, 0) >= times.DAY for x in _words(unit))
+    if name == "dur" and is_long and "inf" not in text:
+        return None
     return column._replace(key=name, unit=column.unit or unit)
 
 

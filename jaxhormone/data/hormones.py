@@ -1,11 +1,12 @@
 """Which hormone a column, a sheet or a file holds."""
 
+import itertools
 import re
 from collections.abc import Collection
 from dataclasses import replace
 
-from jaxhormone.data import layout, wide
-from jaxhormone.data.columns import AMOUNT, SUBJECT, Column, normalise
+from jaxhormone.data import layout, units, wide
+from jaxhormone.data.columns import SUBJECT, Column, normalise
 from jaxhormone.data.grid import Grid
 from jaxhormone.data.layout import Layout
 from jaxhormone.data.options import Options
@@ -17,7 +18,7 @@ KNOWN = ("lh", "fsh", "gh", "acth", "cortisol", "insulin")
 """Those of the deconvolution, for a check that does not wait for JAX."""
 _GENERIC_VALUE = re.compile(r"conc(entration)?|values?|levels?|y|dv|hormone|result|measurement")
 _SPECIMEN = re.compile(r"^(serum|plasma|blood) | (in )?(serum|plasma|blood|conc(entration)?)$")
-_UNIT = re.compile(rf"{AMOUNT}/[a-zµμ]?l")
+_ARM = {"control", "ctrl", "saline", "placebo", "vehicle", "sham", "wt", "baseline", "basal"}
 _NO_INITIALS = {"t", "tt", "ft", "e", "f", "p", "pg", "bg", "od", "bp", "sd", "se", "cv", "n"}
 """What else is measured beside a hormone."""
 
@@ -40,12 +41,16 @@ def _are_initials(table: Layout, wanted: str, known: Known, place: str) -> bool:
     rivals = [x for x in names if x not in doubted and letters[x] not in _NO_INITIALS]
     if not all(len(x) <= 2 and x.isalpha() for x in letters.values()) or not rivals:
         return False
+    # Na and Ca are no initials.
+    if any(len(x.label) == 2 and x.label.istitle() for x in rivals):
+        return False
     if not doubted:
         # "Patient GH" names no hormone.
         return any(x in known for x in letters.values())
     if doubted[0].unit != rivals[0].unit or (len(rivals) == 1 and named(doubted, wanted)):
         return False
-    if len(rivals) > 3 or all(wanted and x.key in known and x.key != wanted for x in doubted):
+    is_ruled_out = all(wanted and x.key in known for x in doubted) and len(rivals) > 1
+    if (len(rivals) > 3 or is_ruled_out) and not named(doubted, wanted):
         return True
     label = doubted[0].label
     raise InputError(
@@ -55,8 +60,8 @@ def _are_initials(table: Layout, wanted: str, known: Known, place: str) -> bool:
 
 
 def _have_one_unit(columns: list[Column]) -> bool:
-    units = {x.unit.casefold().replace("ug", "μg") for x in columns}
-    return len([*filter(_UNIT.fullmatch, units)]) <= 1
+    stated = {x.unit for x in columns if "/" in x.unit}
+    return not any(itertools.starmap(units.differ, itertools.combinations(stated, 2)))
 
 
 def _check_alike(columns: list[Column], wanted: str, known: Known, place: str) -> None:
@@ -78,11 +83,13 @@ def _check_alike(columns: list[Column], wanted: str, known: Known, place: str) -
 
 
 def _of_hormone(columns: list[Column], wanted: str, place: str) -> list[Column]:
-    """Beside "Ann LH", a shared word or another unit shows that "Ann E2" is another analyte."""
+    """Beside "Ann LH", the same stem or another unit shows that "Ann E2" is another analyte."""
     own = named(columns, wanted) or columns
-    words = {word for column in own for word in column.key.split()}
-    for column in columns:
-        if column not in own and not words & {*column.key.split()} and column.unit == own[0].unit:
+    stems = [{*column.key.split()} - {wanted} for column in own]
+    for column in (x for x in columns if x not in own):
+        words = {*column.key.split()}
+        is_alike = any(stem < words for stem in stems if stem) and not words & _ARM
+        if not is_alike and _have_one_unit([column, own[0]]):
             raise InputError(
                 f"{place}: column {column.label} may be a subject or another analyte. Put {wanted} "
                 f"in its label, or give --skip-column {column.label!r}."

@@ -161,6 +161,9 @@ def _repeated(
     for name, *within in keys:
         numbers, _, is_word = cells.Notation(".", [*missing, "unknown"]).column(texts[name])
         is_given = is_word | ~np.isnan(numbers)
+        # In a second ID that is mostly numbers, 0 and "not recorded" are nobody's.
+        if name != keys[0][0] and (is_number := texts[name].str.contains("[1-9]")).mean() > 0.5:
+            is_given &= is_number.to_numpy()
         is_named |= is_given
         found = found.mask(
             texts.duplicated([name, *within]) & is_given, f"{name} " + texts[name].str[:40]
@@ -237,9 +240,10 @@ def _ids(
     def best(names: list[str]) -> list[str]:
         return ([x for x in names if texts[x].is_unique] or names)[:1]
 
-    # USUBJID exists because SUBJID repeats, and initials repeat beside any numbered ID.
+    # USUBJID exists because SUBJID repeats. Initials and first names repeat beside any ID.
     numbered = [x for x in persons if texts[x].str.contains(r"\d").any()]
-    whose = [x for x in persons if x in numbered or texts[x].str.len().max() > 3 or not numbered]
+    in_full = [x for x in persons if texts[x].str.contains(r"\w\w\W+\w\w").mean() > 0.5]
+    whose = [x for x in persons if x in (*numbered, *in_full) or not numbered]
     whose = [x for x in whose if x != "subjid" or "usubjid" not in whose]
     shown = given or best(["usubjid"] if "usubjid" in whose else people)
     names = shown or [x for x in serials if texts[x].is_unique] or best(whose)

@@ -54,12 +54,12 @@ def _check_repeats(table: Layout, keys: pd.DataFrame, used: list[Column], place:
         is_run = is_late & (keys["time"].diff() > 0) & is_late.shift(fill_value=False)
         is_second = is_run.groupby(keys["subject"]).transform("mean") > 0.35
         # A shorter run that follows a whole day may be that of a clock which began at midnight.
-        is_next_day = keys.groupby("subject")["time"].diff().between(-times.DAY, 60 - times.DAY)
-        is_second |= (
-            (is_next_day & is_run.shift(-2, fill_value=False))
-            .groupby(keys["subject"])
-            .transform("any")
+        steps = keys.groupby("subject")["time"].diff()
+        goes_on = is_run & (steps <= 1.5 * steps[steps > 0].median())
+        is_next_day = steps.between(-times.DAY, 60 - times.DAY) & goes_on.shift(
+            -2, fill_value=False
         )
+        is_second |= is_next_day.groupby(keys["subject"]).transform("any")
         refuse(
             place,
             is_late & (is_second | (table.subject is None)),
@@ -110,10 +110,8 @@ def _without_copies(
         return samples
     rows = pd.DataFrame({"time": minutes, "value": values, "censored": censored})
     measured = rows[(values > 0) & ~censored]
-    replicates = measured[measured.duplicated("time", keep=False)]
-    if replicates["time"].nunique() < FEWEST_TIMES or (
-        replicates.duplicated(keep=False).mean() < 0.95
-    ):
+    values_at = measured[measured.duplicated("time", keep=False)].groupby("time")["value"].nunique()
+    if len(values_at) < FEWEST_TIMES or (values_at == 1).mean() < 0.95:
         return samples
     kept = ~rows.duplicated().to_numpy()
     return minutes[kept], values[kept], censored[kept]

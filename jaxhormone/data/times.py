@@ -192,11 +192,23 @@ def _passes_midnight(minutes: pd.Series, subjects: pd.Series, is_dated: bool = F
     return bool(wraps.any() and ((steps < 0) & ~wraps).mean() <= 0.02)
 
 
+def _fill_a_day(minutes: pd.Series, subjects: pd.Series) -> bool:
+    """Once and without a pause, as elapsed minutes do in any order of the rows."""
+    steps, own = _steps(minutes, subjects), minutes.groupby(subjects)
+    is_once = (own.last() < own.first()).all()
+    if not (is_once and steps.size):
+        return False
+    return bool(max(steps.max(), DAY - np.ptp(minutes)) <= 3 * np.median(steps))
+
+
 def _by_day(
     minutes: pd.Series, subjects: pd.Series, days: pd.Series | None, place: str
 ) -> pd.Series:
     """In the order of sampling, as far as the days tell it. They need not be readable."""
-    if days is not None and (dated := _is_dated(days, subjects)).any():
+    own = minutes.groupby(subjects)
+    # Beside times that rise from zero, the dates may be the assay's.
+    is_elapsed = (own.diff().dropna() > 0).all() and (own.first() == 0).all()
+    if days is not None and not is_elapsed and (dated := _is_dated(days, subjects)).any():
         with suppress(InputError):
             order = (minutes + _days(days[dated], subjects[dated], place)).reindex(minutes.index)
             return minutes.iloc[np.argsort(order.fillna(0).to_numpy(), kind="stable")]
@@ -279,7 +291,9 @@ def to_minutes(
         _check_minutes(times, subjects, place)
     minutes = times * (scale or 1)
     ordered = _by_day(minutes, subjects, days, place)
-    if _passes_midnight(ordered, subjects.reindex(ordered.index), ordered is not minutes):
+    is_dated = ordered is not minutes
+    may_pass = is_dated or (scale or 1) >= 60 or not _fill_a_day(minutes, subjects)
+    if may_pass and _passes_midnight(ordered, subjects.reindex(ordered.index), is_dated):
         return _from_clock(minutes, subjects, days, place)
     if scale is None:
         return Timing(minutes, 0.0, "minutes, since no unit is given")

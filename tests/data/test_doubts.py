@@ -98,6 +98,21 @@ def test_elapsed_times_out_of_order_do_not(order):
         np.testing.assert_allclose(cohort(own.iloc[order])[0].times, DAY)
 
 
+def test_a_whole_day_of_elapsed_minutes_is_never_turned_round():
+    frame = table(DAY[:-1])
+    assayed = frame.assign(date=np.where(DAY[:-1] < 720, "2024-03-05", "2024-03-04"))
+    for own in (frame.iloc[np.r_[72:144, :72]], frame.iloc[np.r_[3:144, :3]], assayed):
+        np.testing.assert_array_equal(cohort(own)[0].times, DAY[:-1])
+
+
+def test_a_few_samples_may_be_assayed_again_after_a_day():
+    assert len(cohort(table(np.r_[DAY, 10, 20, 40]).assign(id="a"))[0].times) == 148
+
+
+def test_the_clock_may_be_that_of_the_first_sample():
+    assert spans(table(colons(DAY[3:60])), "a=02:00-06:00", "00:30") == [[120, 360]]
+
+
 def test_times_that_run_from_zero_twice_need_their_days():
     minutes = np.arange(0, 1560, 10)
     frame = table(minutes % 1440).assign(id="a")
@@ -140,6 +155,8 @@ def test_minutes_and_seconds_are_not_taken_for_days():
         ("Ann LH,Ann FSH,Bea LH,Bea FSH", "lh", "Ann LH,Bea LH"),
         ("Saline,Insulin infusion", "cortisol", "Saline,Insulin infusion"),
         ("LH,TT,OD", None, "1"),
+        ("GH,TG,Na,K,Ca", "gh", "1"),
+        ("Ann (mIU/mL),Bea (IU/L)", "lh", "Ann,Bea"),
         ("AB,GH,JK", "lh", "AB,GH,JK"),
         ("AB,DV,JK,MN,RS", None, "AB,DV,JK,MN,RS"),
         ("Patient AB,Patient GH", "gh", "Patient AB,Patient GH"),
@@ -159,6 +176,9 @@ def test_subjects_are_told_from_other_analytes(labels, hormone, subjects):
         ("Serum LH,Testosterone", "cortisol", "no column cortisol"),
         ("Serum LH,Urine LH", "lh", "with --column"),
         ("Control,GH treated", "gh", "a subject or another analyte"),
+        ("WT 1,WT 2,GH KO 1,GH KO 2", "gh", "a subject or another analyte"),
+        ("control 1,GH 1", "gh", "a subject or another analyte"),
+        ("AB,GH,JK,MN,RS", "gh", "--column 'GH'"),
         ("AB,DV,JK", None, "--column 'DV'"),
         ("AB,GH", None, "--column 'GH'"),
         ("AB,LH,JK", "lh", "--column 'LH'"),
@@ -179,6 +199,8 @@ def test_copies_count_once_and_replicates_that_agree_stay():
         np.testing.assert_equal(vars(cohort(copied)[0]), vars(clean))
     rounded = table(DAY).assign(LH_dup=lambda x: x["LH"] + (DAY % 30 == 0) / 100)
     assert len(cohort(rounded)[0].times) == 290
+    values = np.where(np.arange(400) % 28, 2, 3)
+    assert len(cohort(pd.DataFrame({"time": DAY[:100].repeat(4), "LH": values}))[0].times) == 400
 
 
 @pytest.mark.parametrize(("code", "limit"), [(-99, 0.1), (-9999, 0.1), (-1, 0.5), (-99, 30)])

@@ -130,6 +130,8 @@ def test_routes_units_and_guessed_limits(read):
         ("AMT (mg),RATE (ug/h)", "2,1000", "RATE is in ug/h, but AMT in mg"),
         ("AMT (mg/kg),RATE (mg/h)", "2,1", "but AMT in mg/kg"),
         ("AMT,ADDL,II (months)", "6,1,2", "'months' of II"),
+        ("AMT,DURATION_WEEKS", "6,3", Dose(0, 6)),
+        ("AMT,DUR (d)", "6,2", Dose(0, 6, 48)),
         ("AMT,DUR_min", "6,30", Dose(0, 6, 0.5)),
         ("AMT,Duration,TINF_H", "6,9,3", Dose(0, 6, 3)),
         ("AMT,Infusion duration (min)", "6,30", Dose(0, 6, 0.5)),

@@ -24,6 +24,7 @@ _USES: dict[str, Callable] = {
     "error": lambda piece, x, own: (
         piece.log_density(x, x, own),
         piece.log_cdf(x, x, own),
+        piece.core(x, own),
         piece.sample(jax.random.key(0), x, own),
     ),
     "location prior": lambda piece, x, own: piece.log_density(
@@ -33,7 +34,8 @@ _USES: dict[str, Callable] = {
 
 
 def _use(kind: str, piece: Any, numbers: jax.Array) -> Any:
-    return _USES[kind](piece, numbers, defaultdict(lambda: numbers[0]))
+    priors = [x.log_prob(numbers[0]) for x in piece.priors.values()]
+    return priors, _USES[kind](piece, numbers, defaultdict(lambda: numbers[0]))
 
 
 def check(kind: str, piece: Any, like: type) -> None:

@@ -51,6 +51,8 @@ class TimeWindow(NamedTuple):
         spans, (first, last) = np.array([[self.start, self.end]]), series.times[[0, -1]]
         if self.daily:
             zero = self.clock if _may_be_elapsed(series) else _own_zero(series)
+            # It was given as the time of the first sample, so the times are the clock's.
+            zero = 0 if np.isnan(series.origin) and zero == first else zero
             if zero is None:
                 raise InputError(
                     f"--window {self.name} is in clock time, and subject {series.subject} has "

@@ -6,10 +6,11 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from jaxhormone.data import units
 from jaxhormone.data.grid import refuse
 from jaxhormone.data.patients import Patients
 from jaxhormone.errors import InputError
-from jaxhormone.models.growth import codes, inputs, units
+from jaxhormone.models.growth import codes, inputs
 from jaxhormone.models.growth.conformal import Errors
 from jaxhormone.models.growth.learning import Predictor
 from jaxhormone.models.growth.references import Reference

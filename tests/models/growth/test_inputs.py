@@ -106,8 +106,8 @@ def chosen(table, target="y", **options):
     "label", ["patient_id", "Study ID", "USUBJID", "Hospital no", "NHS number"]
 )
 def test_a_patient_repeats_whatever_the_record_number(label):
-    with pytest.raises(InputError, match=f"line 2: {patients.key(label)} 0 is there twice"):
-        chosen(NOISE.assign(record_id=ROWS, **{label: ROWS // 3}))
+    with pytest.raises(InputError, match=f"line 2: {patients.key(label)} 1 is there twice"):
+        chosen(NOISE.assign(record_id=ROWS, **{label: 1 + ROWS // 3}))
 
 
 @pytest.mark.parametrize(
@@ -121,7 +121,7 @@ def test_a_patient_repeats_whatever_the_record_number(label):
     ],
 )
 def test_every_id_of_persons_is_checked(columns, name):
-    with pytest.raises(InputError, match=f": {name} 0 is there twice"):
+    with pytest.raises(InputError, match=f": {name} [01] is there twice"):
         chosen(NOISE.assign(**columns))
 
 
@@ -148,6 +148,8 @@ def test_a_copied_row_is_a_repeat_unless_it_has_its_own_id_or_may_be_chance():
         ({"patient_id": ROWS % 30, "centre": ROWS // 30}, ["centre"]),
         ({"id": ROWS % 31, "centre": ROWS // 31, "sex": SEX}, ["centre", "sex"]),
         ({"USUBJID": ROWS, "SUBJID": ROWS % 30}, []),
+        ({"patient_id": ROWS, "patient": ["Anna", "Maria", "D.B."] * 30}, []),
+        ({"patient_id": ROWS, "MRN": np.where(ROWS < 9, 0, ROWS)}, []),
         ({"patient_id": ROWS, "patient": ["AB", "CD", "EF"] * 30}, []),
         ({"id": ROWS, "hospital_id": ROWS % 25}, []),
         ({"id": ROWS, "Hospital no": ROWS % 25, "sex": SEX}, ["hospital_no", "sex"]),

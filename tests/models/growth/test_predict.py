@@ -6,7 +6,7 @@ import pytest
 
 import jaxhormone
 from jaxhormone import InputError
-from jaxhormone.models.growth import units
+from jaxhormone.data import units
 
 SAVED = jaxhormone.load_growth(Path(__file__).parents[2] / "results/format_1_growth")
 NEW = pd.DataFrame({"sex": "M", "age": [8.0, 9, 10], "height": [115, 120, 125]})
