@@ -16,7 +16,7 @@ from jaxhormone.cli.main import app
 ROOT = Path(__file__).parents[1]
 SAVED = ROOT / "tests/results"
 PAGES = {x.stem: x for x in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))}
-QUICK = ("results", "python")
+QUICK = ("results",)
 """The others compile programs of their own. `.ci/run` runs them too."""
 NEEDS_HARDWARE = re.compile(r"--cluster|--device gpu|--resume")
 

@@ -7,7 +7,7 @@ import numpyro.distributions as dist
 import pytest
 from scipy import integrate, signal, stats
 
-from jaxhormone import InputError
+from jaxhormone import InputError, Preset
 from jaxhormone.core import noise, pulses, rhythms
 from jaxhormone.core.entropy import approximate_entropy
 from jaxhormone.models.deconvolution.build import Choices
@@ -100,7 +100,9 @@ class WithoutProperty(pulses.Gaussian):
 )
 def test_an_unusable_piece_is_refused(choice, remedy):
     with pytest.raises(InputError, match=remedy):
-        piece("shape", choice)
+        Choices(pieces={"shape": choice})
+    with pytest.raises(InputError, match=remedy):
+        Choices(Preset(50, 100, 4, pieces={"shape": choice}))
 
 
 def test_a_baseline_needs_its_drift_and_a_location_prior_its_density():
@@ -108,6 +110,6 @@ def test_a_baseline_needs_its_drift_and_a_location_prior_its_density():
         priors = property(lambda self: {"size": self.drift})
 
     with pytest.raises(InputError, match="named drift"):
-        piece("baseline", Misnamed(dist.HalfNormal(0.1)))
+        Choices(pieces={"baseline": Misnamed(dist.HalfNormal(0.1))})
     with pytest.raises(InputError, match="has no log_density"):
         Choices(locations=pulses.Gaussian())

@@ -39,7 +39,8 @@ class Choices:
     interval: float | None = None
 
     def __post_init__(self) -> None:
-        for kind, choice in self.pieces.items():
+        usual = self.preset.pieces if self.preset else {}
+        for kind, choice in (*usual.items(), *self.pieces.items()):
             if pieces.piece(kind, choice) is choice:
                 own.check(kind, choice, type(Pieces._field_defaults[kind]))
         if isinstance(self.locations, str) and self.locations not in presets.LOCATION_PRIORS:

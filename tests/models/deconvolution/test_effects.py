@@ -140,6 +140,8 @@ def test_groups_of_separate_fits(clear):
     assert (effects.loc[wanted, "lower"] > 1).tolist() == [True, True, False, False]
 
 
+@pytest.mark.slow
+@pytest.mark.ci
 def test_shorter_records_and_those_without_pulses_give_no_false_effects(clear):
     whole = [series_of(clear, x, group="whole") for x in ("s001", "s002", "s003")]
     cut = [
